@@ -55,6 +55,23 @@ fn a_value_is_flushed_once() {
 }
 
 #[test]
+fn a_quotient_needs_no_slow_path_where_subnormals_are_kept_or_may_be_flushed() {
+    let quotient = "div.rn.f32 %x, %x, %y;";
+    assert_eq!(count("OpFunctionCall", quotient, &on(Target::INTEL_GPU)), 0);
+    let flushing = Options { allow_flushed_subnormals: true, ..on(Target::AMD_GPU) };
+    assert_eq!(count("OpBranchConditional", quotient, &flushing), 0);
+}
+
+#[test]
+fn saturation_is_left_to_the_device_unless_it_may_meet_minus_zero() {
+    let selections = |addend| {
+        let body = format!("fma.rn.f32 %x, %x, %y, {addend}; cvt.sat.f32.f32 %x, %x;");
+        count("OpSelect", &body, &on(Target::INTEL_GPU))
+    };
+    assert_eq!([selections("0.5"), selections("%z")], [0, 1]);
+}
+
+#[test]
 fn a_slow_path_is_emitted_once() {
     let body = "fma.rz.f32 %x, %x, %y, %z;".repeat(10);
     assert_eq!(count("OpFunction", &body, &on(Target::INTEL_GPU)), 2);

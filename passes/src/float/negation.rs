@@ -1,7 +1,7 @@
 //! Keeps negations from Intel's CPU driver. It takes one for the same in all threads, so after a barrier every thread
 //! has the last one's result.
 
-use crate::ir::{Binary, Builder, Function, Op, Program, Type, Unary, Value};
+use crate::ir::{Binary, Function, Op, Program, Type, Unary};
 use crate::options::Options;
 use crate::target::Capabilities;
 
@@ -24,7 +24,7 @@ pub fn conceal_negations(function: &mut Function, options: &Options) {
         let sign = 1u64 << (inst.ty.bits() - 1);
         let (op, x, y) = match inst.op {
             Op::Unary { op: Unary::FNeg, a } => {
-                let sign = conceal(b, b.constant(inst.ty.as_int(), sign));
+                let sign = b.conceal(b.constant(inst.ty.as_int(), sign));
                 return Some(b.bitcast(b.xor(b.as_int(a), sign), inst.ty));
             }
             Op::Binary { op, a, b } => (op, a, b),
@@ -37,11 +37,7 @@ pub fn conceal_negations(function: &mut Function, options: &Options) {
             _ => return None,
         };
         let [x, y] =
-            [x, y].contains(&negating).then(|| [x, y].map(|v| if v == negating { conceal(b, v) } else { v }))?;
+            [x, y].contains(&negating).then(|| [x, y].map(|v| if v == negating { b.conceal(v) } else { v }))?;
         Some(b.binary(op, x, y))
     });
-}
-
-fn conceal(b: &Builder, constant: Value) -> Value {
-    b.bitcast(b.conceal(b.as_int(constant)), b.ty(constant))
 }

@@ -55,7 +55,8 @@ pub fn extreme(b: &Builder, which: Extreme, x: Number, y: Number) -> Value {
         let rank = |value| b.xor(b.as_int(value), b.lshr(b.ashr(b.as_int(value), 31), 1));
         let better = b.and(wins(Compare::SLt, rank(x.value), rank(y.value)), b.not(b.is_nan(x.value)));
         b.select(b.or(better, b.is_nan(y.value)), x.value, y.value)
-    } else if x.range.smallest() > 0.0 || y.range.smallest() > 0.0 {
+    } else if x.range.smallest() > 0.0 || y.range.smallest() > 0.0 || b.bits(y.value) == Some(0) && !x.range.minus_zero
+    {
         native()
     } else if b.bits(y.value) == Some(0) {
         b.select(

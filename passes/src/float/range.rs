@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::format::{Format, MIN_NORMAL, power_of_two};
 use crate::analysis::cfg::Cfg;
-use crate::ir::{Approximation, Convert, FloatOp, Function, Op, Type, Value};
+use crate::ir::{Approximation, Convert, FloatOp, Function, Op, Round, Type, Value};
 
 /// What is known of a value that is not a NaN.
 #[derive(Clone, Copy)]
@@ -13,14 +13,16 @@ pub struct Range {
     pub high: f64,
     /// The magnitude is zero or at least this. It means nothing for an f64.
     pub least: f64,
+    /// Whether it may be -0.
+    pub minus_zero: bool,
 }
 
 impl Range {
-    const ANY: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY, least: 0.0 };
+    const ANY: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY, least: 0.0, minus_zero: true };
 
     fn between(low: f64, high: f64, least: f64) -> Self {
         // An endpoint is NaN only where infinities met, and then bounds nothing.
-        let range = Self { low: low.max(f64::NEG_INFINITY), high: high.min(f64::INFINITY), least };
+        let range = Self { low: low.max(f64::NEG_INFINITY), high: high.min(f64::INFINITY), ..Self::ANY };
         Self { least: least.max(range.smallest()), ..range }
     }
 
@@ -51,7 +53,7 @@ impl Range {
     pub fn flushed(self) -> Self {
         let low = if self.low < MIN_NORMAL { self.low.min(0.0) } else { self.low };
         let high = if self.high > -MIN_NORMAL { self.high.max(0.0) } else { self.high };
-        Self { low, high, least: self.least.max(MIN_NORMAL) }
+        Self { low, high, least: self.least.max(MIN_NORMAL), minus_zero: self.minus_zero || self.may_be_subnormal() }
     }
 
     /// The range of a product, before rounding.
@@ -70,7 +72,7 @@ impl Range {
     }
 
     fn negated(self) -> Self {
-        Self { low: -self.high, high: -self.low, ..self }
+        Self { low: -self.high, high: -self.low, minus_zero: true, ..self }
     }
 
     fn inverse(self) -> Self {
@@ -83,7 +85,12 @@ impl Range {
     }
 
     fn or(self, other: Self) -> Self {
-        Self { low: self.low.min(other.low), high: self.high.max(other.high), least: self.least.min(other.least) }
+        Self {
+            low: self.low.min(other.low),
+            high: self.high.max(other.high),
+            least: self.least.min(other.least),
+            ..Self::ANY
+        }
     }
 
     fn max(self, other: Self) -> Self {
@@ -162,7 +169,12 @@ impl Ranges {
                 let flush = |operand: Value, range: Range| {
                     if mode.ftz && function[operand].ty == Type::F32 { range.flushed() } else { range }
                 };
-                let result = result(op, [flush(a, operands[0]), flush(b, operands[1]), flush(c, operands[2])], a == b);
+                let flushed = [flush(a, operands[0]), flush(b, operands[1]), flush(c, operands[2])];
+                let mut result = result(op, flushed, a == b);
+                // Terms that cancel give +0, and beside an addend of ordinary size nothing underflows.
+                if op == FloatOp::Fma && mode.round != Round::Down && flushed[2].smallest() > power_of_two(-60) {
+                    result.minus_zero = false;
+                }
                 self.operations.insert(value, (operands, result));
                 Some(flush(value, result))
             }

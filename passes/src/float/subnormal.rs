@@ -1,7 +1,7 @@
 //! f32 subnormals: flushing them where PTX asks, and getting them past a device that might flush them unasked.
 
-use super::Number;
 use super::format::{self, Format, MIN_NORMAL, power_of_two};
+use super::{Number, approximate};
 use crate::ir::{Approximation, Builder, Convert, FloatOp, Round, Type, Value};
 use crate::target::Capabilities;
 
@@ -16,6 +16,12 @@ pub fn needs_help(b: &Builder, model: Value) -> bool {
 /// Whether `x` may be a subnormal that the device takes for zero.
 pub fn at_risk(b: &Builder, x: Number) -> bool {
     x.range.may_be_subnormal() && needs_help(b, x.value)
+}
+
+/// Whether `x` may be a subnormal that no slow path looks after, and that the device may keep.
+pub fn is_left_to_device(b: &Builder, x: Number) -> bool {
+    let may_keep = !needs_help(b, x.value) && !b.has(Capabilities::FLUSHES_F32_SUBNORMALS);
+    b.ty(x.value) == Type::F64 || may_keep && x.range.may_be_subnormal()
 }
 
 /// A quick test that holds whenever the device may have flushed `x`, or may be about to. It holds for zeros too.
@@ -42,8 +48,11 @@ pub fn ignore_harmless(op: FloatOp, round: Round, operands: &mut [Number; 3]) {
     }
 }
 
-/// Whether the device's own flushing is all that `.ftz` needs.
+/// Whether the operation flushes by itself, which is all that `.ftz` needs.
 pub fn device_flushes(b: &Builder, op: FloatOp, round: Round, [x, y, _]: &[Number; 3]) -> bool {
+    if op == FloatOp::Approximate(Approximation::Exp2) && approximate::has_own_exp2(b) {
+        return true;
+    }
     // A compiler may drop an operation that changes no normal number.
     let either_is =
         |size: f64| [x, y].iter().any(|number| number.range.is_constant() && number.range.largest() == size);
@@ -79,6 +88,9 @@ pub fn lift(b: &Builder, value: Value) -> Value {
 
 /// Undoes [`lift`], rounding to nearest.
 pub fn lower(b: &Builder, value: Value) -> Value {
+    if !needs_help(b, value) {
+        return b.fmul(value, power_of_two(-LIFT));
+    }
     // Adding the lifted smallest normal number leaves the encoding of a subnormal in the fraction.
     let (size, boundary) = (b.fabs(value), b.like(value, MIN_NORMAL * power_of_two(LIFT)));
     let subnormal = format::with_sign_of(b, b.sub(b.as_int(b.fadd(size, boundary)), b.as_int(boundary)), value);

@@ -243,8 +243,9 @@ impl Builder<'_> {
         self.emit(Op::Peek { item: item as u8, share, lane }, Type::I32)
     }
 
-    /// An integer unchanged, in a way that no compiler sees through: it cannot know that grids are smaller than 2³¹.
+    /// A number unchanged, in a way that no compiler sees through: it cannot know that grids are smaller than 2³¹.
     pub fn conceal(&self, value: Value) -> Value {
-        self.add(value, self.zext(self.lshr(self.builtin(Builtin::GridSize(2)), 31), self.ty(value)))
+        let zero = self.zext(self.lshr(self.builtin(Builtin::GridSize(2)), 31), self.ty(value).as_int());
+        self.bitcast(self.add(self.as_int(value), zero), self.ty(value))
     }
 }

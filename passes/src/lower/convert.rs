@@ -7,6 +7,7 @@ use super::float::{self, lanes};
 use super::{Lowered, UNTRANSLATED, unsupported};
 use crate::float::format::{self, Format, Rounding, power_of_two};
 use crate::ir::{Builder, Convert, FloatMode, FloatOp, Round, Type, Value, Values};
+use crate::target::Capabilities;
 
 pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
     let (destination, result) = match *instruction {
@@ -85,9 +86,23 @@ fn integer_to_float(b: &Builder, i: Cvt<Value>) -> Value {
         }
         // An integer that f32 must round is far beyond the largest f16.
         ScalarType::F16 => convert(Round::Nearest),
+        ScalarType::F64
+            if !is_exact && float::round(i.rounding) == Round::Nearest && b.has(Capabilities::VECTORISER) =>
+        {
+            by_halves(b, source, i.from.is_signed())
+        }
         _ => convert(float::round(i.rounding)),
     };
     finish(b, i, number)
+}
+
+/// The f64 nearest to a 64-bit integer. Intel's CPU driver would make a call for each lane, even an inactive one.
+fn by_halves(b: &Builder, source: Value, signed: bool) -> Value {
+    let convert = |signed, start| {
+        let op = if signed { Convert::SignedToFloat } else { Convert::UnsignedToFloat };
+        b.convert(op(Round::Nearest), b.field(source, start, Type::I32), Type::F64)
+    };
+    b.fma(convert(signed, 32), power_of_two(32), convert(false, 0))
 }
 
 fn float_to_integer(b: &Builder, i: Cvt<Value>) -> Value {

@@ -15,7 +15,11 @@ fn selected() -> Vec<Backend> {
 }
 
 fn agree(backends: Vec<Backend>, tests: impl FnOnce(&mut [Runner], &mut Report)) {
-    let start = |backend| Runner::new(Path::new(env!("CARGO_BIN_EXE_differential")), backend, None);
+    agree_for(None, backends, tests);
+}
+
+fn agree_for(target: Option<&str>, backends: Vec<Backend>, tests: impl FnOnce(&mut [Runner], &mut Report)) {
+    let start = |backend| Runner::new(Path::new(env!("CARGO_BIN_EXE_differential")), backend, target);
     let mut runners = backends.into_iter().map(start).collect::<Result<Vec<_>, _>>().unwrap();
     let mut report = Report::default();
     tests(&mut runners, &mut report);
@@ -34,6 +38,15 @@ fn instructions(on_floats: bool) -> Selection {
 #[test]
 fn float_instructions_agree_with_the_interpreter() {
     agree([selected(), vec![Backend::Flushing]].concat(), |runners, report| instructions(true).run(runners, report));
+}
+
+/// No CPU device's own target both refines quotients and keeps subnormals.
+#[test]
+fn quotients_for_intel_gpus_agree_with_the_interpreter() {
+    let quotients = Selection { patterns: vec!["div".into(), "rcp".into()], ..Selection::default() };
+    agree_for(Some("intel-gpu"), vec![Backend::Translated(Device::Intel)], |runners, report| {
+        quotients.run(runners, report)
+    });
 }
 
 #[test]

@@ -4,7 +4,7 @@ use passes::analysis::cfg::Cfg;
 use passes::ir::{self, Block, Flow, Function, FunctionId, Program, Space, Table, Type, Value, WindowId};
 use passes::link::lines::Line;
 use passes::target::Capabilities;
-use rspirv::spirv::{Decoration, FunctionControl, FunctionParameterAttribute, Op, StorageClass, Word};
+use rspirv::spirv::{Decoration, FunctionControl, FunctionParameterAttribute, LoopControl, Op, StorageClass, Word};
 
 use crate::Emitter;
 use crate::declarations::{Declarations, storage_class};
@@ -194,7 +194,7 @@ impl<'a, 'options> Writer<'a, 'options> {
 
     fn blocks(&mut self, cfg: &Cfg, labels: &Table<Block, Word>) {
         let (function, incoming) = (self.function, cfg.incoming());
-        let mut operands = Vec::new();
+        let (mut operands, mut merges, ranks) = (Vec::new(), Vec::new(), cfg.ranks());
         for &block in cfg.order() {
             if block != Block::ENTRY {
                 self.code.push(Op::Label, &[labels[block]]);
@@ -215,6 +215,14 @@ impl<'a, 'options> Writer<'a, 'options> {
             }
 
             let terminator = &function[block].terminator;
+            if function[block].rolled
+                && terminator.flow != Flow::Switch
+                && let Some(&(latch, _)) = incoming[block].last().filter(|edge| ranks[edge.0] >= ranks[block])
+            {
+                let merge = self.declarations().id();
+                self.code.push(Op::LoopMerge, &[merge, labels[latch], LoopControl::DONT_UNROLL.bits()]);
+                merges.push(merge);
+            }
             operands.clear();
             operands.extend(terminator.operand.map(|value| self.id(value)));
             let mut targets = terminator.edges.iter().map(|edge| labels[edge.target]);
@@ -232,6 +240,11 @@ impl<'a, 'options> Writer<'a, 'options> {
                 Flow::Return | Flow::Exit => Op::Return,
             };
             self.code.push(op, &operands);
+        }
+        // A kernel's loops need no structure, but each hint must name a merge block of its own.
+        for merge in merges {
+            self.code.push(Op::Label, &[merge]);
+            self.code.push(Op::Unreachable, &[]);
         }
     }
 }

@@ -193,6 +193,11 @@ impl<'a> Builder<'a> {
         self.function()[block].params.as_slice().into()
     }
 
+    /// Asks the driver not to unroll the loop that the current block heads.
+    pub fn keep_rolled(&self) {
+        self.function()[self.block()].rolled = true;
+    }
+
     /// Ends the current block.
     pub fn terminate(&self, terminator: Terminator) {
         self.function()[self.block()].terminator = terminator;

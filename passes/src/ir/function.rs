@@ -112,6 +112,8 @@ pub struct BlockData {
     pub params: Vec<Value>,
     pub insts: Vec<Value>,
     pub terminator: Terminator,
+    /// If it heads a loop, the driver is asked not to unroll that.
+    pub rolled: bool,
 }
 
 /// A variable in a function's frame.

@@ -20,7 +20,7 @@ impl Display for Function {
         for block in Cfg::reverse_postorder(self) {
             let data = &self[block];
             let params = data.params.iter().map(|&param| format!("{param:?}: {:?}", self[param].ty));
-            writeln!(f, "{block:?}{}:", parenthesised(params))?;
+            writeln!(f, "{block:?}{}:{}", parenthesised(params), if data.rolled { " rolled" } else { "" })?;
             data.insts.iter().try_for_each(|&value| writeln!(f, "    {}", Instruction(self, value)))?;
 
             let terminator = &data.terminator;

@@ -74,6 +74,7 @@ pub fn convert(
                 b.terminate(Terminator::jump(block));
                 b.switch_to(block);
             }
+            StatementKind::Pragma(text) if &unit.module[text] == "nounroll" => b.keep_rolled(),
             _ => {}
         }
     }

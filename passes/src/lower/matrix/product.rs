@@ -51,6 +51,8 @@ impl Product {
         let [left, right] = Offer::all(b, [left, right]);
         let (row, columns) = sources(b);
         let sums = b.count(4, self.start(b, fragments), |part, mut sums| {
+            // Unrolled, the parts' shuffles would all be live at once.
+            b.keep_rolled();
             let (row, columns) = (b.add(row, part), columns.map(|column| b.add(column, part)));
             for step in 0..self.steps {
                 let rows: Values =

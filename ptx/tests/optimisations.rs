@@ -66,6 +66,9 @@ fn a_whole_butterfly_of_integers_is_one_reduction() {
 fn a_gpu_computes_shared_addresses_in_32_bits() {
     let wide = "mul.wide.s32 %q, %t, 4; add.u64 %q, %q, 8; ld.shared.u32 %v, [%q];";
     assert_eq!([count(wide, "i64 = Binary"), count(wide, "i32 = Binary")], [0, 2]);
+    let carried = "mul.wide.s32 %q, %t, 4;
+        LOOP: ld.shared.u32 %v, [%q]; add.u64 %q, %q, 8; setp.ne.u32 %c, %v, %n; @%c bra LOOP;";
+    assert_eq!(count(carried, "i64 = Binary"), 0);
 }
 
 #[test]
@@ -73,9 +76,29 @@ fn a_vectoriser_gets_the_thread_as_an_index_of_its_own() {
     let shared = "add.u32 %w, %t, %n; mad.lo.u32 %w, %w, 4, %s; ld.shared.u32 %v, [%w];";
     assert!(ir(shared, Target::INTEL_CPU).contains("*Shared = Offset.4"));
 
-    let global = |row| format!("mad.lo.u32 %w, %n, {row}, %t; mad.wide.u32 %p, %w, 4, %p;");
-    assert!(ir(&global(64), Target::INTEL_CPU).contains("i64 = Binary.Add"));
-    assert!(!ir(&global(32), Target::INTEL_CPU).contains("i64 = Binary.Add"));
+    let carried = "mad.lo.u32 %w, %t, 4, %s;
+        LOOP: ld.shared.u32 %v, [%w]; add.u32 %w, %w, 8; setp.ne.u32 %c, %w, %n; @%c bra LOOP;";
+    assert!(ir(carried, Target::INTEL_CPU).contains("*Shared = Offset.4"));
+}
+
+#[test]
+fn an_unsigned_index_is_tested_only_if_it_may_wrap_within_the_block() {
+    let widened_and_stores = |start: &str| {
+        let text = ir(&format!("{start} add.u32 %w, %w, %t; mad.wide.u32 %p, %w, 4, %p;"), Target::INTEL_CPU);
+        (text.contains("i64 = Binary.Add"), text.matches("Store").count())
+    };
+    assert_eq!(widened_and_stores("mul.lo.u32 %w, %n, 64;"), (true, 1));
+    assert_eq!(widened_and_stores("mul.lo.u32 %w, %n, 32;"), (true, 2));
+    // This start differs from thread to thread, so the access gathers anyway.
+    assert_eq!(widened_and_stores("mul.lo.u32 %w, %t, %t;"), (false, 1));
+}
+
+#[test]
+fn a_loop_that_must_stay_rolled_tells_the_driver() {
+    let hints =
+        |source: &str| ptx::translate(source, &Options::default()).unwrap().disassemble().matches("DontUnroll").count();
+    let source = include_str!("../../kernels/hash.ptx");
+    assert_eq!([hints(source), hints(&source.replace("nounroll", "other"))], [1, 0]);
 }
 
 #[test]

@@ -7,4 +7,5 @@ pub mod dominators;
 pub mod frontiers;
 pub mod groups;
 pub mod loops;
+pub mod steps;
 pub mod uniformity;

@@ -2,7 +2,7 @@
 
 pub mod layout;
 pub mod mixed_atomics;
-mod offsets;
+pub mod offsets;
 pub mod pointers;
 pub mod promote;
 pub mod state_spaces;

@@ -4,8 +4,9 @@
 //! and the rest becomes indexing. Any choice of root is right, because a converted integer may point anywhere.
 
 use super::layout::Bases;
-use super::offsets::Parts;
+use super::offsets::{Parts, Splitter};
 use crate::analysis::cfg::Cfg;
+use crate::analysis::steps::guess_steps;
 use crate::ir::{Binary, Block, Builder, Builtin, Convert, Function, Op, Space, Table, Type, Value};
 use crate::options::Options;
 use crate::target::Capabilities;
@@ -28,6 +29,8 @@ pub fn recover_pointers(function: &mut Function, bases: Bases, options: &Options
     let cfg = Cfg::new(function);
     let recipes = plan(function, &cfg);
     let mut pointers: Table<Value, Option<Value>> = Table::filled(function.insts.len(), None);
+    let steps = options.target.has(Capabilities::VECTORISER).then(|| guess_steps(function, &cfg));
+    let mut splitter = Splitter::new(function, &cfg, steps.as_ref());
 
     let mut merged = Vec::new();
     for &block in cfg.order() {
@@ -52,7 +55,7 @@ pub fn recover_pointers(function: &mut Function, bases: Bases, options: &Options
         if let Some((address, &mut space)) = inst.op.memory_mut().filter(|access| b.ty(*access.0).is_int()) {
             *address = match pointers[*address] {
                 Some(pointer) if space == Space::Global => pointer,
-                _ => within(b, bases.pointer(b, space), *address),
+                _ => within(b, &mut splitter, bases.pointer(b, space), *address),
             };
             b.function()[value].op = inst.op;
         }
@@ -72,19 +75,17 @@ pub fn recover_pointers(function: &mut Function, bases: Bases, options: &Options
             arguments.extend(pointers[arguments[index]]);
         }
     }
+    splitter.finish(&Builder::new(function, options), &incoming);
 }
 
 /// The pointer for a shared or local address. A GPU does best with one 32-bit sum. A vectoriser needs the step from
 /// thread to thread as an index of its own.
-fn within(b: &Builder, base: Value, address: Value) -> Value {
-    let vectorises = b.has(Capabilities::VECTORISER);
-    if !vectorises && b.ty(address) == Type::I32 {
-        return b.offset(base, b.zext(address, Type::I64), 1);
+fn within(b: &Builder, splitter: &mut Splitter, base: Value, address: Value) -> Value {
+    if !b.has(Capabilities::VECTORISER) {
+        let sum = if b.ty(address) == Type::I32 { address } else { splitter.parts(b, address).sum(b) };
+        return b.offset(base, b.zext(sum, Type::I64), 1);
     }
-    let (Parts { rest, step, constant }, thread) = (Parts::of(b, address), b.builtin(Builtin::ThreadId(0)));
-    if !vectorises {
-        return within(b, base, b.add(b.add(rest, b.mul(thread, step)), constant));
-    }
+    let (Parts { rest, step, constant }, thread) = (splitter.parts(b, address), b.builtin(Builtin::ThreadId(0)));
     let row = b.offset(base, b.sext(rest, Type::I64), 1);
     b.offset(index(b, row, b.mul(b.zext(thread, Type::I64), step)), constant, 1)
 }

@@ -12,8 +12,8 @@ use crate::target::Capabilities;
 /// Requires that accesses have pointers, and that the only barriers are the device's own.
 pub fn optimise(program: &mut Program, options: &Options) {
     if options.target.has(Capabilities::VECTORISER) {
-        indices::widen_terms(program, options);
         remainders::copy_unrolled_loops(program.kernel_mut());
+        indices::widen_terms(program, options);
     }
     for function in program.functions.values_mut() {
         duplicates::remove_duplicates(function, options);

@@ -1,0 +1,83 @@
+//! Guesses by how much each value grows from one thread to the next along `x`. No result depends on a guess being
+//! right, only speed.
+
+use super::cfg::Cfg;
+use crate::ir::{Binary, Builtin, Convert, Flow, Function, Op, Table, Type, Value};
+
+/// The second round sees what comes back round a loop, and the third what follows from that.
+const ROUNDS: usize = 3;
+
+/// Zero for a value that neighbouring threads share, and `None` if there is no one step.
+pub type Steps = Table<Value, Option<i32>>;
+
+pub fn guess_steps(function: &Function, cfg: &Cfg) -> Steps {
+    let (mut steps, incoming, ranks) = (Table::filled(function.insts.len(), Some(0)), cfg.incoming(), cfg.ranks());
+    // Whether the last branch before a block's end may have parted the threads.
+    let mut parted = Table::filled(cfg.blocks(), false);
+    for round in 0..ROUNDS {
+        for &block in cfg.order() {
+            let (data, edges) = (&function[block], &incoming[block]);
+            let (forward, back) = edges.split_at(edges.partition_point(|edge| ranks[edge.0] < ranks[block]));
+            let follows_parting = forward.iter().any(|edge| parted[edge.0]);
+            for (index, &param) in data.params.iter().enumerate().filter(|_| !edges.is_empty()) {
+                let mut arguments = (forward.iter().chain(back.iter().filter(|_| round > 0)))
+                    .map(|&(from, edge)| steps[function.blocks[from].terminator.edges[edge as usize].arguments[index]]);
+                let first = arguments.next().flatten();
+                let agree = arguments.all(|step| step == first) && !(follows_parting && forward.len() > 1);
+                steps[param] = first.filter(|_| agree);
+            }
+            data.insts.iter().for_each(|&value| steps[value] = step(function, &steps, value));
+            parted[block] = match data.terminator.flow {
+                Flow::Jump => follows_parting && forward.len() == 1,
+                _ => data.terminator.operand.is_some_and(|operand| steps[operand] != Some(0)),
+            };
+        }
+    }
+    steps
+}
+
+fn step(function: &Function, steps: &Steps, value: Value) -> Option<i32> {
+    match Term::of(function, value) {
+        Term::Thread => Some(1),
+        Term::Scaled(x, factor) => Some(steps[x]?.wrapping_mul(factor)),
+        Term::Sum(x, sign, y) => Some(steps[x]?.wrapping_add(steps[y]?.wrapping_mul(sign))),
+        Term::Constant(_) | Term::Other => {
+            let mut shared = function[value].op.is_pure() || matches!(function[value].op, Op::Load { .. });
+            function.operands(value, |operand| shared &= steps[operand] == Some(0));
+            shared.then_some(0)
+        }
+    }
+}
+
+/// What an instruction is to the low 32 bits of a sum.
+pub enum Term {
+    Constant(i32),
+    /// `%tid.x`
+    Thread,
+    Scaled(Value, i32),
+    /// The first value, plus the second times a sign.
+    Sum(Value, i32, Value),
+    Other,
+}
+
+impl Term {
+    pub fn of(function: &Function, value: Value) -> Self {
+        let is_wide = |value: Value| [Type::I32, Type::I64].contains(&function[value].ty);
+        match function[value].op {
+            _ if !is_wide(value) => Self::Other,
+            Op::Const { bits } => Self::Constant(bits as i32),
+            Op::Builtin { which: Builtin::ThreadId(0) } => Self::Thread,
+            Op::Convert { op: Convert::ZeroExtend | Convert::SignExtend | Convert::Truncate, a } if is_wide(a) => {
+                Self::Scaled(a, 1)
+            }
+            Op::Binary { op, a, b } => match (op, function.bits(b)) {
+                (Binary::Add, _) => Self::Sum(a, 1, b),
+                (Binary::Sub, _) => Self::Sum(a, -1, b),
+                (Binary::Mul, Some(factor)) => Self::Scaled(a, factor as i32),
+                (Binary::Shl, Some(amount @ 0..32)) => Self::Scaled(a, 1 << amount),
+                _ => Self::Other,
+            },
+            _ => Self::Other,
+        }
+    }
+}

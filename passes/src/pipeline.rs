@@ -3,7 +3,7 @@
 use ptx_parser::{Diagnostic, FunctionId};
 
 use crate::calls::{context, exits, faults, inline, procedures, recursion, stack, watch};
-use crate::cleanup::{clean_up, remove_dead_code};
+use crate::cleanup::{clean_up, fold_and_merge, remove_dead_code};
 use crate::control::{edges, reducible};
 use crate::convergence::{self, shape};
 use crate::float::negation;
@@ -103,7 +103,7 @@ fn inline(program: &mut Program, options: &Options) -> Result<(), Diagnostic> {
 fn place_memory(program: &mut Program, options: &Options) -> Result<(), Diagnostic> {
     let bases = layout::lay_out(program, options)?;
     for function in program.functions.values_mut() {
-        clean_up(function, options);
+        fold_and_merge(function, options);
         pointers::recover_pointers(function, bases, options);
         remove_dead_code(function);
     }

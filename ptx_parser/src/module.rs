@@ -3,8 +3,8 @@
 use std::ops::Index;
 
 use crate::{
-    Attribute, Instruction, IntermediateSource, Location, Metadata, Opcode, Operand, OperandInfo, OperandRange,
-    Section, SourceFile, Span, Target, Variable, Version,
+    Attribute, Effects, Instruction, IntermediateSource, Location, Metadata, Opcode, Operand, OperandInfo,
+    OperandRange, Section, SourceFile, Span, Target, Variable, Version,
 };
 
 macro_rules! handles {
@@ -139,6 +139,8 @@ pub struct DescribedOpcode {
     pub opcode: Opcode,
     /// What [`Opcode::operands`] gives.
     pub operands: Box<[OperandInfo]>,
+    /// What [`Opcode::effects`] gives.
+    pub effects: Effects,
 }
 
 /// A directive at module scope.

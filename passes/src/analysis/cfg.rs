@@ -3,40 +3,30 @@
 use super::groups::Groups;
 use crate::ir::{Block, Function, Table};
 
+/// For each block, the edges that lead to it in the order of their sources: the source, and their number there.
+pub type Incoming = Groups<Block, (Block, u32)>;
+
 /// Successors and predecessors, with one entry per edge.
 pub struct Cfg {
     successors: Groups<Block, Block>,
-    predecessors: Groups<Block, Block>,
+    incoming: Incoming,
     order: Vec<Block>,
 }
 
 impl Cfg {
     pub fn new(function: &Function) -> Self {
-        let order = Self::reverse_postorder(function);
-        let edges = order.iter().flat_map(|&from| function[from].terminator.targets().map(move |to| (from, to)));
-        let mut edges: Vec<_> = edges.collect();
-        let successors = Groups::new(function.blocks.len(), &edges);
-        edges.iter_mut().for_each(|edge| *edge = (edge.1, edge.0));
-        Self { successors, predecessors: Groups::new(function.blocks.len(), &edges), order }
+        let successors = successors(function);
+        let order = reverse_postorder(&successors);
+        let mut edges = Vec::with_capacity(successors.items().len());
+        for &from in &order {
+            edges.extend(successors[from].iter().enumerate().map(|(edge, &to)| (to, (from, edge as u32))));
+        }
+        Self { incoming: Groups::new(successors.keys(), &edges), successors, order }
     }
 
     /// The reachable blocks, each before those that it dominates.
     pub fn reverse_postorder(function: &Function) -> Vec<Block> {
-        let mut seen = Table::filled(function.blocks.len(), false);
-        let mut order = Vec::with_capacity(function.blocks.len());
-        let mut path = vec![(Block::ENTRY, function[Block::ENTRY].terminator.edges.iter())];
-        seen[Block::ENTRY] = true;
-        while let Some((block, edges)) = path.last_mut() {
-            match edges.rfind(|edge| !std::mem::replace(&mut seen[edge.target], true)) {
-                Some(edge) => path.push((edge.target, function[edge.target].terminator.edges.iter())),
-                None => {
-                    order.push(*block);
-                    path.pop();
-                }
-            }
-        }
-        order.reverse();
-        order
+        reverse_postorder(&successors(function))
     }
 
     /// Marks `start` and the blocks that lead to it, going only through unmarked blocks that `passes` accepts.
@@ -44,7 +34,7 @@ impl Cfg {
         let mut work = vec![start];
         while let Some(block) = work.pop() {
             if !std::mem::replace(&mut marks[block], true) {
-                work.extend(self.predecessors(block).iter().filter(|&&from| !marks[from] && passes(from)));
+                work.extend(self.predecessors(block).filter(|&from| !marks[from] && passes(from)));
             }
         }
     }
@@ -70,19 +60,40 @@ impl Cfg {
         &self.successors[block]
     }
 
-    pub fn predecessors(&self, block: Block) -> &[Block] {
-        &self.predecessors[block]
+    pub fn predecessors(&self, block: Block) -> impl ExactSizeIterator<Item = Block> {
+        self.incoming[block].iter().map(|edge| edge.0)
     }
 
     pub fn edges(&self) -> impl Iterator<Item = (Block, Block)> {
         self.order.iter().flat_map(|&from| self.successors(from).iter().map(move |&to| (from, to)))
     }
 
-    /// For each block, the edges that lead to it in the order of their sources: the source, and their number there.
-    pub fn incoming(&self) -> Groups<Block, (Block, u32)> {
-        let numbered = |&from: &Block| self.successors(from).iter().zip(0..).map(move |(&to, edge)| (to, (from, edge)));
-        Groups::new(self.blocks(), &self.order.iter().flat_map(numbered).collect::<Vec<_>>())
+    pub fn incoming(&self) -> &Incoming {
+        &self.incoming
     }
+}
+
+fn successors(function: &Function) -> Groups<Block, Block> {
+    Groups::in_order(function.blocks.values().map(|block| block.terminator.edges.iter().map(|edge| edge.target)))
+}
+
+fn reverse_postorder(successors: &Groups<Block, Block>) -> Vec<Block> {
+    let mut seen = Table::filled(successors.keys(), false);
+    let (mut order, mut path) = (Vec::with_capacity(successors.keys()), Vec::with_capacity(successors.keys()));
+    path.push((Block::ENTRY, &successors[Block::ENTRY]));
+    seen[Block::ENTRY] = true;
+    while let Some((block, untried)) = path.last_mut() {
+        match untried.split_off_last() {
+            Some(&next) if !std::mem::replace(&mut seen[next], true) => path.push((next, &successors[next])),
+            Some(_) => {}
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
 }
 
 #[cfg(test)]

@@ -88,7 +88,7 @@ fn immediate_dominators(cfg: &Cfg) -> Table<Block, Option<Block>> {
 
     let mut path = Vec::new();
     for n in (1..nodes.len()).rev() {
-        for &from in cfg.predecessors(nodes[n].block) {
+        for from in cfg.predecessors(nodes[n].block) {
             let best = least_on_path(&mut nodes, numbers[from], &mut path);
             nodes[n].semi = nodes[n].semi.min(nodes[best].semi);
         }

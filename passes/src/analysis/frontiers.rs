@@ -27,7 +27,7 @@ impl Frontiers {
         let (mut edges, mut sources) = (Vec::new(), Vec::new());
         for &join in cfg.order() {
             let Some(mut floor) = dominators.parent(join).map(number) else { continue };
-            sources.extend(cfg.predecessors(join).iter().map(|&from| number(from)).filter(|&from| from != floor));
+            sources.extend(cfg.predecessors(join).map(number).filter(|&from| from != floor));
             sources.sort_unstable();
             edges.extend(sources.drain(..).map(|from| (from, join, std::mem::replace(&mut floor, from))));
         }

@@ -27,6 +27,22 @@ impl<K: Entity, V: Copy> Groups<K, V> {
         Self { starts, items, key: PhantomData }
     }
 
+    /// One group for each key from the first on.
+    pub fn in_order(groups: impl ExactSizeIterator<Item = impl Iterator<Item = V>>) -> Self {
+        let (mut starts, mut items) = (Vec::with_capacity(groups.len() + 1), Vec::with_capacity(2 * groups.len()));
+        starts.push(0);
+        for group in groups {
+            group.for_each(|item| items.push(item));
+            starts.push(items.len() as u32);
+        }
+        Self { starts, items, key: PhantomData }
+    }
+
+    /// The items of all groups.
+    pub fn items(&self) -> &[V] {
+        &self.items
+    }
+
     /// The number of keys.
     pub fn keys(&self) -> usize {
         self.starts.len() - 1

@@ -23,7 +23,7 @@ impl Loops {
         let mut outermost: Table<Block, Block> = ranks.keys().collect();
         let mut work = Vec::new();
         for &header in cfg.order().iter().rev() {
-            work.extend(cfg.predecessors(header).iter().filter(|&&from| ranks[from] >= ranks[header]));
+            work.extend(cfg.predecessors(header).filter(|&from| ranks[from] >= ranks[header]));
             while let Some(mut block) = work.pop() {
                 ends[header] = Some(0);
                 while outermost[block] != block {

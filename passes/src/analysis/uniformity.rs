@@ -123,7 +123,11 @@ impl Analysis<'_> {
     }
 
     /// Outside a loop, threads that left in different iterations hold different instances of its values.
+    #[inline]
     fn seen_from(&self, block: Block, value: Value, table: &Table<Value, Varies>) -> Varies {
+        if self.homes[value] == block {
+            return table[value];
+        }
         let left = self.loops.around(self.homes[value]).take_while(|&header| !self.loops.contains(header, block));
         left.map(|header| self.trip_counts[header]).fold(table[value], Varies::max)
     }

@@ -30,8 +30,8 @@ pub fn pass_context(program: &mut Program, options: &Options) {
     let mut needs: Table<FunctionId, BTreeSet<Context>> = Table::filled(program.functions.len(), BTreeSet::new());
     for id in graph.bottom_up() {
         let function = &program.functions[id];
-        let own = function.placed().filter_map(|value| Context::of(function[value].op));
-        needs[id] = own.chain(graph.callees[id].iter().flat_map(|&callee| needs[callee].iter().copied())).collect();
+        needs[id] = graph.callees[id].iter().flat_map(|&callee| needs[callee].iter().copied()).collect();
+        function.placed().for_each(|value| needs[id].extend(Context::of(function[value].op)));
     }
 
     let windows = &program.windows;
@@ -39,12 +39,15 @@ pub fn pass_context(program: &mut Program, options: &Options) {
         Context::Hidden(argument) => Type::of_hidden(argument),
         Context::Window(window) => Type::pointer(windows[window].space),
     };
-    for id in program.functions.keys().filter(|&id| !needs[id].is_empty()) {
+    for id in program.functions.keys() {
         let function = &mut program.functions[id];
         let passed =
             needs[id].iter().filter(|context| id != FunctionId::KERNEL || matches!(context, Context::Hidden(_)));
         let params: Vec<_> =
             passed.map(|&context| (context, function.add_param(Block::ENTRY, type_of(context)))).collect();
+        if params.is_empty() && graph.callees[id].is_empty() {
+            continue;
+        }
         let param = |context| params.binary_search_by_key(&context, |param| param.0).ok().map(|index| params[index].1);
         let value_of = |b: &Builder, context| -> Option<Value> {
             let Context::Window(window) = context else { return param(context) };

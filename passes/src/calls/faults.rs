@@ -39,8 +39,7 @@ pub fn fault_with(b: &Builder, kind: FaultKind, Details { number, texts }: Detai
 
 /// Leads all the faults of a function to one call that reports them, so that an assertion costs only its branch.
 pub fn report_faults(program: &mut Program, options: &Options) {
-    let has_faults =
-        |function: &Function| function.placed().any(|value| matches!(function[value].op, Op::Fault { .. }));
+    let has_faults = |function: &Function| function.has(|op| matches!(op, Op::Fault { .. }));
     for function in program.functions.values_mut().filter(|function| has_faults(function)) {
         program.may_fault = true;
         let reporting = function.add_block(&[Type::I32, Type::I32, Type::I64, Type::I64, Type::I64]);

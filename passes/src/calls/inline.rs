@@ -48,8 +48,7 @@ fn choose(program: &Program) -> Result<Table<FunctionId, bool>, Diagnostic> {
     let mut forced = Table::filled(count, false);
     for id in graph.bottom_up() {
         let function = &program.functions[id];
-        forced[id] = graph.callees[id].iter().any(|&callee| forced[callee])
-            || function.placed().any(|value| function[value].op.may_wait());
+        forced[id] = graph.callees[id].iter().any(|&callee| forced[callee]) || function.has(Op::may_wait);
     }
     // A call counts once for each copy of its caller.
     let mut call_sites: Table<FunctionId, u32> = Table::filled(count, 0);
@@ -140,7 +139,7 @@ pub(super) fn copy_body(
                 *slot = SlotId::new(first_slot + slot.index());
             }
         }
-        data.terminator.values_mut().for_each(|value| *value = copy(function, *value));
+        data.terminator.for_each_value(|value| *value = copy(function, *value));
         data.terminator.edges.iter_mut().for_each(|edge| edge.target = blocks[edge.target]);
         if data.terminator.flow == Flow::Return {
             data.terminator = returning(data.terminator.operand);

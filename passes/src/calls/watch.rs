@@ -36,7 +36,7 @@ pub fn watch_for_faults(program: &mut Program, options: &Options) {
     }
     let function = program.kernel_mut();
     // Blocks that start later do nothing. That would be an early exit in a kernel that synchronises.
-    if !function.placed().any(|value| function[value].op.effects().contains(Effects::CONVERGENT)) {
+    if !function.has(|op| op.effects().contains(Effects::CONVERGENT)) {
         function.prepend(options, |b| b.when(b.ne(b.load(Space::Global, raised_flag(b), Type::I32), 0), || b.exit()));
     }
 }

@@ -3,16 +3,16 @@
 use crate::analysis::cfg::Cfg;
 use crate::ir::{Block, Flow, Function, Op, Table, Terminator, Unary};
 
-/// Replaces each block parameter that only ever gets one value.
+/// Replaces each block parameter that only ever gets one value, and leaves the aliases.
 pub fn remove_trivial_params(function: &mut Function) {
     if function.blocks.values().skip(1).all(|block| block.params.is_empty()) {
         return;
     }
     let cfg = Cfg::new(function);
     let incoming = cfg.incoming();
-    let mut changed = false;
+    let mut keep = Vec::new();
     for &block in &cfg.order()[1..] {
-        let mut keep = Vec::new();
+        keep.clear();
         for index in 0..function[block].params.len() {
             let param = function[block].params[index];
             let mut only = None;
@@ -25,17 +25,14 @@ pub fn remove_trivial_params(function: &mut Function) {
             }
             keep.push(!trivial);
         }
-        changed |= retain_params(function, block, &incoming[block], &keep);
-    }
-    if changed {
-        function.resolve_aliases();
+        retain_params(function, block, &incoming[block], &keep);
     }
 }
 
-/// Drops the parameters for which `keep` is false, and their arguments. Tells whether there were any.
-pub fn retain_params(function: &mut Function, block: Block, incoming: &[(Block, u32)], keep: &[bool]) -> bool {
+/// Drops the parameters for which `keep` is false, and their arguments.
+pub fn retain_params(function: &mut Function, block: Block, incoming: &[(Block, u32)], keep: &[bool]) {
     if !keep.contains(&false) {
-        return false;
+        return;
     }
     let retain = |values: &mut Vec<_>| {
         let mut keep = keep.iter();
@@ -43,7 +40,6 @@ pub fn retain_params(function: &mut Function, block: Block, incoming: &[(Block, 
     };
     retain(&mut function[block].params);
     incoming.iter().for_each(|&(from, edge)| retain(&mut function[from].terminator.edges[edge as usize].arguments));
-    true
 }
 
 /// Turns branches with a known outcome into jumps. Tells whether there were any.
@@ -73,19 +69,15 @@ pub fn merge(function: &mut Function) {
     let order = Cfg::reverse_postorder(function);
     let mut entries = Table::filled(function.blocks.len(), 0u32);
     order.iter().flat_map(|&block| function[block].terminator.targets()).for_each(|target| entries[target] += 1);
-    let mut aliased = false;
     for block in order {
         while function[block].terminator.flow == Flow::Jump && entries[function[block].terminator.edges[0].target] == 1
         {
             let edge = function[block].terminator.edges.swap_remove(0);
             let next = std::mem::take(&mut function[edge.target]);
-            aliased |= !next.params.is_empty();
             next.params.into_iter().zip(edge.arguments).for_each(|(param, value)| function.replace(param, value));
             function[block].insts.extend(next.insts);
             function[block].terminator = next.terminator;
         }
     }
-    if aliased {
-        function.resolve_aliases();
-    }
+    function.resolve_aliases();
 }

@@ -7,25 +7,28 @@ use crate::ir::{Block, BlockData, Effects, Function, Op, Table, Value};
 pub fn remove_dead_code(function: &mut Function) {
     let cfg = Cfg::new(function);
     let (incoming, ranks) = (cfg.incoming(), cfg.ranks());
-    let mut places: Table<Value, (Block, u32)> = Table::filled(function.insts.len(), (Block::ENTRY, 0));
     let mut live = Table::filled(function.insts.len(), false);
-    let mut work = Vec::new();
+    let mut places: Table<Value, (Block, u32)> = Table::filled(function.insts.len(), (Block::ENTRY, 0));
+    let mut work = Vec::with_capacity(function.insts.len());
+    let mut need = |value: Value, work: &mut Vec<Value>| {
+        if !std::mem::replace(&mut live[value], true) {
+            work.push(value);
+        }
+    };
     for &block in cfg.order() {
         let data = &function[block];
         data.params.iter().zip(0..).for_each(|(&param, index)| places[param] = (block, index));
-        work.extend(data.insts.iter().filter(|&&value| function[value].op.effects().contains(Effects::WRITES)));
-        work.extend(data.terminator.operand);
+        let effects = data.insts.iter().filter(|&&value| function[value].op.effects().contains(Effects::WRITES));
+        effects.chain(&data.terminator.operand).for_each(|&value| need(value, &mut work));
     }
     while let Some(value) = work.pop() {
-        if std::mem::replace(&mut live[value], true) {
-            continue;
-        }
         if let Op::Param {} = function[value].op {
             let (block, index) = places[value];
-            let edges = incoming[block].iter().map(|&(from, edge)| &function[from].terminator.edges[edge as usize]);
-            work.extend(edges.map(|edge| edge.arguments[index as usize]));
+            for &(from, edge) in &incoming[block] {
+                need(function[from].terminator.edges[edge as usize].arguments[index as usize], &mut work);
+            }
         } else {
-            function.operands(value, |operand| work.push(operand));
+            function.operands(value, |operand| need(operand, &mut work));
         }
     }
 

@@ -13,6 +13,12 @@ const MAX_ROUNDS: usize = 4;
 
 /// Folds instructions and branches, merges blocks and removes dead code.
 pub fn clean_up(function: &mut Function, options: &Options) {
+    fold_and_merge(function, options);
+    remove_dead_code(function);
+}
+
+/// [`clean_up`], but it leaves dead code. Aliases may be unresolved before it.
+pub fn fold_and_merge(function: &mut Function, options: &Options) {
     for _ in 0..MAX_ROUNDS {
         blocks::remove_trivial_params(function);
         function.rewrite(options, |b, _, inst| fold::simplify(b, inst.op, inst.ty));
@@ -21,5 +27,4 @@ pub fn clean_up(function: &mut Function, options: &Options) {
         }
     }
     blocks::merge(function);
-    remove_dead_code(function);
 }

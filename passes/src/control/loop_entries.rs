@@ -11,7 +11,7 @@ pub fn conceal_loop_entries(function: &mut Function, options: &Options) {
     let ranks = cfg.ranks();
     let mut headers = cfg.order().to_vec();
     headers.retain(|&block| {
-        let entering = cfg.predecessors(block).iter().filter(|&&from| ranks[from] < ranks[block]).count();
+        let entering = cfg.predecessors(block).filter(|&from| ranks[from] < ranks[block]).count();
         (2..cfg.predecessors(block).len()).contains(&entering)
     });
     if headers.is_empty() {

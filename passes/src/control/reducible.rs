@@ -9,9 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dispatch::Dispatch;
 use crate::analysis::budget::{Budget, TooComplex};
-use crate::analysis::cfg::Cfg;
+use crate::analysis::cfg::{Cfg, Incoming};
 use crate::analysis::dominators::Dominators;
-use crate::analysis::groups::Groups;
 use crate::ir::{Block, Edge, Function, Program};
 
 /// What it costs to look for a block's cycle.
@@ -47,10 +46,10 @@ fn add_headers(function: &mut Function) -> Result<(), TooComplex> {
         budget.spend(STEPS_PER_BLOCK * region.len())?;
         for cycle in cycles(&cfg, &region) {
             let inside: FxHashSet<_> = cycle.iter().copied().collect();
-            let is_entry = |block: &Block| cfg.predecessors(*block).iter().any(|from| !inside.contains(from));
+            let is_entry = |block: &Block| cfg.predecessors(*block).any(|from| !inside.contains(&from));
             let (entries, rest): (Vec<_>, Vec<_>) = cycle.into_iter().partition(is_entry);
             if entries.len() > 1 {
-                add_header(function, &entries, &incoming);
+                add_header(function, &entries, incoming);
             }
             regions.push(rest);
         }
@@ -70,7 +69,7 @@ fn cycles(cfg: &Cfg, region: &[Block]) -> Vec<Vec<Block>> {
     cycles.map(|nodes| nodes.into_iter().map(|node| graph[node]).collect()).collect()
 }
 
-fn add_header(function: &mut Function, entries: &[Block], incoming: &Groups<Block, (Block, u32)>) {
+fn add_header(function: &mut Function, entries: &[Block], incoming: &Incoming) {
     let dispatch = Dispatch::new(function, entries);
     let header = function.add_block(&dispatch.types);
     function[header].terminator = dispatch.switch(&function[header].params);

@@ -6,7 +6,7 @@ use crate::options::Options;
 
 pub fn use_workgroup_barriers(program: &mut Program, options: &Options) {
     let kernel = program.kernel();
-    let counts = kernel.placed().any(|value| matches!(kernel[value].op, Op::Barrier { kind: BarrierKind::Count, .. }));
+    let counts = kernel.has(|op| matches!(op, Op::Barrier { kind: BarrierKind::Count, .. }));
     let counter = counts.then(|| Scratch::new(program, 1));
     program.kernel_mut().rewrite(options, |b, _, inst| match (inst.op, counter) {
         (Op::Barrier { kind: BarrierKind::Count, predicate, .. }, Some(counter)) => {

@@ -26,14 +26,14 @@ use crate::cleanup::remove_dead_code;
 use crate::control::edges::funnel;
 use crate::control::loop_entries::conceal_loop_entries;
 use crate::control::reducible::make_reducible;
-use crate::ir::{Function, Program};
+use crate::ir::{Function, Op, Program};
 use crate::manifest::Strategy;
 use crate::options::Options;
 use crate::target::Capabilities;
 
 pub fn converge(program: &mut Program, options: &Options) -> Result<(), Diagnostic> {
     let kernel = program.kernel();
-    if !kernel.placed().any(|value| kernel[value].op.may_wait()) {
+    if !kernel.has(Op::may_wait) {
         program.interface.strategy_reason = "it has no barrier and no warp operation".into();
         return Ok(());
     }

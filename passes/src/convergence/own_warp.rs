@@ -13,8 +13,7 @@ pub fn may_await_own_warp(function: &Function, cfg: &Cfg, poll: &Poll, shape: Op
     if poll.whole_warp || poll.reads.is_empty() || !only_loads {
         return !poll.whole_warp;
     }
-    let uses_rows =
-        || function.placed().any(|value| matches!(function[value].op, Op::Builtin { which: Builtin::ThreadId(1..) }));
+    let uses_rows = || function.has(|op| matches!(op, Op::Builtin { which: Builtin::ThreadId(1..) }));
     let columns_are_lanes = shape.map_or_else(|| !uses_rows(), |[x, y, z]| x % 32 == 0 || y * z == 1);
     let meanwhile = between_barriers(function, cfg, poll.header);
     let insts = cfg.order().iter().filter(|&&block| meanwhile[block]).flat_map(|&block| &function[block].insts);
@@ -44,7 +43,7 @@ fn between_barriers(function: &Function, cfg: &Cfg, block: Block) -> Table<Block
     cfg.mark_ancestors(block, &mut before, is_open);
     let earlier = || cfg.order().iter().copied().filter(|&block| before[block]);
     // The block that holds the last barrier may itself branch.
-    let mut work: Vec<_> = earlier().flat_map(|block| cfg.predecessors(block).iter().copied().chain([block])).collect();
+    let mut work: Vec<_> = earlier().flat_map(|block| cfg.predecessors(block).chain([block])).collect();
     let mut marks = Table::filled(cfg.blocks(), false);
     work.iter().for_each(|&block| marks[block] = true);
     while let Some(block) = work.pop() {

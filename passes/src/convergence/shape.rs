@@ -17,8 +17,8 @@ pub fn builtin(b: &Builder, which: Builtin, shape: Option<[u32; 3]>) -> Value {
 /// Guarantees that each remaining built-in means the device's own.
 pub fn resolve_block_shape(program: &mut Program, options: &Options) {
     let (shape, flattened) = (program.interface.required_block, program.interface.flattened);
-    let is_affected = |op| matches!(op, Op::Builtin { which } if flattened || which == Builtin::FlatThreadId);
-    let any_affected = |function: &&mut Function| function.placed().any(|value| is_affected(function[value].op));
+    let is_affected = |op: &Op| matches!(*op, Op::Builtin { which } if flattened || which == Builtin::FlatThreadId);
+    let any_affected = |function: &&mut Function| function.has(is_affected);
     for function in program.functions.values_mut().filter(any_affected) {
         function.rewrite(options, |b, _, inst| match inst.op {
             Op::Builtin { which } if flattened => from_flat(b, which, shape),

@@ -25,20 +25,22 @@ pub struct Plan {
 pub fn choose(program: &Program, target: Target) -> Plan {
     let (function, shape) = (program.kernel(), program.interface.required_block);
     let cfg = Cfg::new(function);
-    let (loops, dominators) = (Loops::new(&cfg), Dominators::new(&cfg));
-    let polls =
-        if program.interface.max_threads > 1 { polling_loops(function, &loops, &dominators) } else { Vec::new() };
-    let kernel = Kernel { program, function, cfg, loops, shape, target };
+    let loops = Loops::new(&cfg);
+    let may_poll = program.interface.max_threads > 1 && function.has(Op::may_poll);
+    let polls = if may_poll { polling_loops(function, &loops, &Dominators::new(&cfg)) } else { Vec::new() };
+    let mut kernel = Kernel { program, function, cfg, loops, shape, target, uses_warps: false };
+    kernel.uses_warps =
+        kernel.any(|_, op| op.effects().contains(Effects::CONVERGENT) && !matches!(op, Op::Barrier { .. }));
     let polling_loops = polls.iter().map(|poll| poll.header).collect();
     let (strategy, reason, early_exits) = match kernel.without_scheduler(&polls) {
         Err(reason) => (Strategy::Resumable, reason, false),
         // Resuming there would jump into the loop.
-        Ok(Some(_)) if kernel.uses_warps() && target.has(Capabilities::VECTORISER) && kernel.has_barrier_in_loop() => (
+        Ok(Some(_)) if kernel.uses_warps && target.has(Capabilities::VECTORISER) && kernel.has_barrier_in_loop() => (
             Strategy::Resumable,
             "threads may miss a barrier in a loop, which the target's subgroups may get wrong",
             false,
         ),
-        Ok(exits) if kernel.uses_warps() => {
+        Ok(exits) if kernel.uses_warps => {
             (Strategy::Subgroups, "the lanes of each warp operation meet at one instruction", exits.is_some())
         }
         Ok(Some(reason)) => (Strategy::EarlyExits, reason, true),
@@ -54,6 +56,7 @@ struct Kernel<'a> {
     loops: Loops,
     shape: Option<[u32; 3]>,
     target: Target,
+    uses_warps: bool,
 }
 
 impl Kernel<'_> {
@@ -65,17 +68,13 @@ impl Kernel<'_> {
         self.cfg.order().iter().any(|&block| self.ops(block).any(|op| test(block, op)))
     }
 
-    fn uses_warps(&self) -> bool {
-        self.any(|_, op| op.effects().contains(Effects::CONVERGENT) && !matches!(op, Op::Barrier { .. }))
-    }
-
     fn has_barrier_in_loop(&self) -> bool {
         self.any(|block, op| matches!(op, Op::Barrier { .. }) && self.loops.around(block).next().is_some())
     }
 
     /// Why the kernel needs the scheduler; else why threads may miss a barrier, if they may.
     fn without_scheduler(&self, polls: &[Poll]) -> Result<Option<&'static str>, &'static str> {
-        let uses_warps = self.uses_warps();
+        let uses_warps = self.uses_warps;
         if uses_warps && !self.target.has(Capabilities::SUBGROUPS_32) {
             return Err("it has warp operations, and the target has no sound subgroups of 32");
         }
@@ -158,8 +157,8 @@ fn has_tangled_loop(function: &Function) -> bool {
             return true;
         }
     }
-    let paths = |&latch: &Block| if function[latch].insts.is_empty() { cfg.predecessors(latch).len() } else { 1 };
+    let paths = |latch: Block| if function[latch].insts.is_empty() { cfg.predecessors(latch).len() } else { 1 };
     loops.headers().filter(|&header| exits[header] > 1).any(|header| {
-        cfg.predecessors(header).iter().filter(|&&from| loops.contains(header, from)).map(paths).sum::<usize>() > 1
+        cfg.predecessors(header).filter(|&from| loops.contains(header, from)).map(paths).sum::<usize>() > 1
     })
 }

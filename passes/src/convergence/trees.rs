@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Binary, Block, Builder, Builtin, Function, Op, Reduction, Value, WarpKind};
+use crate::ir::{Binary, Block, Builder, Builtin, Exchange, Function, Op, Reduction, Value, WarpKind};
 use crate::options::Options;
 
 /// A value that combines `leaf` over the lanes whose numbers differ from this lane's only in `lane_bits`.
@@ -19,6 +19,9 @@ struct Tree {
 }
 
 pub fn reduce_trees(kernel: &mut Function, options: &Options) {
+    if !kernel.has(|op| matches!(op, Op::Warp { kind: WarpKind::Share(Exchange::Butterfly), .. })) {
+        return;
+    }
     let mut trees: FxHashMap<Value, Tree> = FxHashMap::default();
     kernel.rewrite(options, |b, value, inst| {
         let Op::Binary { op, a: x, b: y } = inst.op else { return None };

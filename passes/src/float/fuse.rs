@@ -2,7 +2,7 @@
 
 use crate::ir::{FloatMode, FloatOp, Function, Op, Table, Value};
 
-/// Turns each fusable addition that is the only user of a fusable product into an fma.
+/// Turns each fusable addition that is the only user of a fusable product into an fma, and leaves the aliases.
 pub fn fuse(function: &mut Function) {
     let uses = function.uses();
     let mut sums = Vec::new();
@@ -21,9 +21,6 @@ pub fn fuse(function: &mut Function) {
                 break;
             }
         }
-    }
-    if !sums.is_empty() {
-        function.resolve_aliases();
     }
 }
 

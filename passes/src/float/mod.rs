@@ -25,7 +25,7 @@ use crate::target::Capabilities;
 
 /// Runs the pass.
 pub fn expand(function: &mut Function, options: &Options) {
-    if !function.placed().any(|value| matches!(function[value].op, Op::Float { .. })) {
+    if !function.has(|op| matches!(op, Op::Float { .. })) {
         return;
     }
     fuse::fuse(function);

@@ -7,7 +7,7 @@ use crate::target::Capabilities;
 
 pub fn conceal_negations_around_barriers(program: &mut Program, options: &Options) {
     let kernel = program.kernel();
-    if kernel.placed().any(|value| matches!(kernel[value].op, Op::WorkgroupBarrier { .. })) {
+    if kernel.has(|op| matches!(op, Op::WorkgroupBarrier { .. })) {
         program.functions.values_mut().for_each(|function| conceal_negations(function, options));
     }
 }

@@ -84,6 +84,11 @@ impl<K: Entity, V> Table<K, V> {
         K::new(self.items.len() - 1)
     }
 
+    /// Makes room for more items.
+    pub fn reserve(&mut self, additional: usize) {
+        self.items.reserve(additional);
+    }
+
     /// The number of items.
     pub fn len(&self) -> usize {
         self.items.len()

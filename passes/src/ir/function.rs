@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Block, Effects, List, Op, SlotId, Table, Type, Value};
+use super::{Block, List, Op, SlotId, Table, Type, Value};
 
 /// A place in the PTX, as a byte offset into all the module's sources laid end to end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -100,9 +100,10 @@ impl Terminator {
         self.operand.into_iter().chain(self.edges.iter().flat_map(|edge| edge.arguments.iter().copied()))
     }
 
-    /// The operand, and the arguments of every edge.
-    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
-        self.operand.iter_mut().chain(self.edges.iter_mut().flat_map(|edge| &mut edge.arguments))
+    /// Lets `change` change the operand, and the arguments of every edge.
+    pub fn for_each_value(&mut self, mut change: impl FnMut(&mut Value)) {
+        self.operand.iter_mut().for_each(&mut change);
+        self.edges.iter_mut().for_each(|edge| edge.arguments.iter_mut().for_each(&mut change));
     }
 }
 
@@ -142,6 +143,8 @@ pub struct Function {
     /// Blocks that the entry does not reach may linger until the next clean-up.
     pub blocks: Table<Block, BlockData>,
     pub slots: Table<SlotId, Slot>,
+    /// Whether a value has been replaced since aliases were last resolved.
+    pub(super) has_aliases: bool,
     lists: Vec<Value>,
     constants: FxHashMap<(Type, u64), Value>,
 }
@@ -156,6 +159,7 @@ impl Function {
             insts: Table::default(),
             blocks: Table::default(),
             slots: Table::default(),
+            has_aliases: false,
             lists: Vec::new(),
             constants: FxHashMap::default(),
         };
@@ -207,6 +211,7 @@ impl Function {
     }
 
     /// Calls `visit` with each operand of `value`.
+    #[inline]
     pub fn operands(&self, value: Value, visit: impl FnMut(Value)) {
         self[value].op.visit(&self.lists, visit);
     }
@@ -233,9 +238,10 @@ impl Function {
         self.insts.push(inst)
     }
 
-    /// Makes `old` stand for `new`. Its uses follow at the next [`Self::resolve_aliases`].
+    /// Makes `old` stand for `new`. Its uses follow at the next [`Self::resolve_aliases`] or [`Self::rewrite`].
     pub fn replace(&mut self, old: Value, new: Value) {
         self[old].op = Op::Alias { value: new };
+        self.has_aliases = true;
     }
 
     /// The value that `value` stands for.
@@ -244,26 +250,39 @@ impl Function {
     }
 
     /// Makes the operands of `value` name what they stand for.
+    #[inline]
     pub fn resolve_operands(&mut self, value: Value) {
-        let mut op = self[value].op;
-        op.visit_mut(&mut self.lists, |operand| *operand = resolve(&mut self.insts, *operand));
-        self[value].op = op;
+        let mut is_stale = false;
+        self.operands(value, |operand| is_stale |= matches!(self[operand].op, Op::Alias { .. }));
+        if is_stale {
+            let mut op = self[value].op;
+            op.visit_mut(&mut self.lists, |operand| *operand = resolve(&mut self.insts, *operand));
+            self[value].op = op;
+        }
     }
 
     /// Removes replaced instructions from their blocks, and every use of an alias.
     pub fn resolve_aliases(&mut self) {
+        if !std::mem::take(&mut self.has_aliases) {
+            return;
+        }
         for block in self.blocks.keys() {
             let mut insts = std::mem::take(&mut self[block].insts);
             insts.retain(|&value| {
-                self.resolve_operands(value);
-                // A pending value keeps its place, in case it turns out to need an instruction.
-                self[value].op == Op::Pending {} || !self[value].op.effects().contains(Effects::FLOATING)
+                let stays = !matches!(self[value].op, Op::Alias { .. });
+                if stays {
+                    self.resolve_operands(value);
+                }
+                stays
             });
             self[block].insts = insts;
-            for value in self.blocks[block].terminator.values_mut() {
-                *value = resolve(&mut self.insts, *value);
-            }
+            self.blocks[block].terminator.for_each_value(|value| *value = resolve(&mut self.insts, *value));
         }
+    }
+
+    /// Whether any instruction has an operation that passes `test`.
+    pub fn has(&self, test: impl Fn(&Op) -> bool) -> bool {
+        self.blocks.values().any(|block| block.insts.iter().any(|&value| test(&self[value].op)))
     }
 
     /// The instructions of all blocks.

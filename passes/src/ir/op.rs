@@ -65,6 +65,7 @@ macro_rules! operations {
                 }
             }
 
+            #[inline]
             pub(super) fn visit(&self, pool: &[Value], mut visit: impl FnMut(Value)) {
                 match *self {$(
                     Self::$name { $($operand,)* $($list,)? .. } => {

@@ -1,48 +1,67 @@
 //! The loop that most passes are: visit each instruction, and perhaps build something in its place.
 
-use super::{Builder, Effects, Function, Inst, Value};
+use super::{Block, Builder, Effects, Entity, Function, Inst, Op, Value};
 use crate::analysis::cfg::Cfg;
 use crate::options::Options;
 
 impl Function {
     /// Offers each reachable instruction to `rewrite`, definitions before their uses. What it builds, control flow
-    /// included, goes in front of the instruction; if it gives another value, that replaces the instruction. To
-    /// build behind the instruction, [`Builder::append`] it and give it back.
+    /// included, goes in front of the instruction; if it gives another value, that replaces the instruction, and
+    /// `rewrite` must not keep it. To build behind the instruction, [`Builder::append`] it and give it back.
+    ///
+    /// It resolves the aliases that it meets, so none is left in a reachable block.
     pub fn rewrite(&mut self, options: &Options, mut rewrite: impl FnMut(&Builder, Value, Inst) -> Option<Value>) {
         let order = Cfg::reverse_postorder(self);
         let b = Builder::new(self, options);
-        let (mut insts, mut replaced) = (Vec::new(), false);
+        let mut insts = Vec::new();
         for block in order {
             insts.clear();
             insts.append(&mut b.function()[block].insts);
-            let terminator = std::mem::take(&mut b.function()[block].terminator);
+            let mut terminator = std::mem::take(&mut b.function()[block].terminator);
             b.switch_to(block);
             for &value in &insts {
-                if replaced {
-                    b.function().resolve_operands(value);
-                }
-                let inst = b.function()[value];
+                let (inst, values_before) = {
+                    let mut function = b.function();
+                    if function.has_aliases {
+                        if let Op::Alias { .. } = function[value].op {
+                            continue;
+                        }
+                        function.resolve_operands(value);
+                    }
+                    (function[value], function.insts.len())
+                };
+                debug_assert!(!inst.op.effects().contains(Effects::FLOATING));
                 b.set_origin(inst.origin);
                 match rewrite(&b, value, inst) {
                     None => b.append(value),
                     Some(same) if same == value => {}
-                    Some(new) => {
-                        b.function().replace(value, new);
-                        replaced = true;
-                    }
+                    Some(new) if new.index() >= values_before => b.function().adopt(b.block(), value, new),
+                    Some(new) => b.function().replace(value, new),
                 }
-                debug_assert!(!inst.op.effects().contains(Effects::FLOATING));
+            }
+            if b.function().has_aliases {
+                terminator.for_each_value(|value| *value = b.function().resolve(*value));
             }
             b.terminate(terminator);
         }
-        if replaced {
-            self.resolve_aliases();
-        }
+        self.has_aliases = false;
+    }
+
+    /// Replaces `old` by a value that has just been built. If nothing can have used that yet, it takes the name of
+    /// `old`, which saves renaming every use.
+    fn adopt(&mut self, block: Block, old: Value, new: Value) {
+        let is_placed = !self[new].op.effects().contains(Effects::FLOATING);
+        let Some(last) = self.blocks[block].insts.last_mut().filter(|last| **last == new && is_placed) else {
+            return self.replace(old, new);
+        };
+        *last = old;
+        self[old] = self[new];
+        self[new].op = Op::Alias { value: old };
     }
 
     /// Builds instructions, control flow included, in front of everything else in the function.
     pub fn prepend<R>(&mut self, options: &Options, build: impl FnOnce(&Builder) -> R) -> R {
-        let entry = &mut self[super::Block::ENTRY];
+        let entry = &mut self[Block::ENTRY];
         let (insts, terminator) = (std::mem::take(&mut entry.insts), std::mem::take(&mut entry.terminator));
         let b = Builder::new(self, options);
         let result = build(&b);

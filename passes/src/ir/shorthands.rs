@@ -54,8 +54,9 @@ impl Builder<'_> {
         self.emit(Op::Compare { op, a, b }, Type::BOOL)
     }
 
+    #[inline]
     pub fn convert(&self, op: Convert, a: Value, ty: Type) -> Value {
-        self.emit(Op::Convert { op, a }, ty)
+        if self.ty(a) == ty { a } else { self.emit(Op::Convert { op, a }, ty) }
     }
 
     pub fn fma(&self, a: Value, b: impl Operand, c: impl Operand) -> Value {

@@ -1,6 +1,7 @@
 //! The types of values. Floats narrower than 32 bits travel as integers.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use crate::manifest::HiddenArgument;
 
@@ -28,45 +29,55 @@ impl Space {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Scalar {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
     Void,
     Bool,
-    Int(u8),
-    Float(u8),
-    Pointer(Space),
+    Int,
+    Float,
+    Pointer,
 }
 
-/// A scalar, or a vector that is loaded or stored whole.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// A scalar, or a vector that is loaded or stored whole. Its four bytes are compared and hashed as one word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C, align(4))]
 pub struct Type {
-    scalar: Scalar,
+    kind: Kind,
+    bits: u8,
     lanes: u8,
+    /// `Generic` for all but pointers.
+    space: Space,
+}
+
+impl Hash for Type {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u32(u32::from_le_bytes([self.kind as u8, self.bits, self.lanes, self.space as u8]));
+    }
 }
 
 impl Type {
     /// No value that an instruction could compute with.
-    pub const VOID: Self = Self::scalar(Scalar::Void);
-    pub const BOOL: Self = Self::scalar(Scalar::Bool);
+    pub const VOID: Self = Self::scalar(Kind::Void, 0);
+    pub const BOOL: Self = Self::scalar(Kind::Bool, 1);
     pub const I8: Self = Self::int(8);
     pub const I16: Self = Self::int(16);
     pub const I32: Self = Self::int(32);
     pub const I64: Self = Self::int(64);
-    pub const F32: Self = Self::scalar(Scalar::Float(32));
-    pub const F64: Self = Self::scalar(Scalar::Float(64));
+    pub const F32: Self = Self::scalar(Kind::Float, 32);
+    pub const F64: Self = Self::scalar(Kind::Float, 64);
 
-    const fn scalar(scalar: Scalar) -> Self {
-        Self { scalar, lanes: 1 }
+    const fn scalar(kind: Kind, bits: u32) -> Self {
+        Self { kind, bits: bits as u8, lanes: 1, space: Space::Generic }
     }
 
     /// The integer of 8, 16, 32 or 64 bits.
     pub const fn int(bits: u32) -> Self {
-        Self::scalar(Scalar::Int(bits as u8))
+        Self::scalar(Kind::Int, bits)
     }
 
     /// A pointer to bytes.
     pub const fn pointer(space: Space) -> Self {
-        Self::scalar(Scalar::Pointer(space))
+        Self { space, ..Self::scalar(Kind::Pointer, 64) }
     }
 
     /// The type of an argument that the host adds.
@@ -80,7 +91,7 @@ impl Type {
 
     /// A vector of this element.
     pub const fn by(self, lanes: usize) -> Self {
-        Self { scalar: self.scalar, lanes: lanes as u8 }
+        Self { lanes: lanes as u8, ..self }
     }
 
     /// The type of one lane.
@@ -95,12 +106,7 @@ impl Type {
 
     /// The width of one lane.
     pub const fn bits(self) -> u32 {
-        match self.scalar {
-            Scalar::Void => 0,
-            Scalar::Bool => 1,
-            Scalar::Int(bits) | Scalar::Float(bits) => bits as u32,
-            Scalar::Pointer(_) => 64,
-        }
+        self.bits as u32
     }
 
     /// The size of all lanes in memory.
@@ -125,30 +131,27 @@ impl Type {
     }
 
     pub const fn is_int(self) -> bool {
-        matches!(self.scalar, Scalar::Int(_))
+        matches!(self.kind, Kind::Int)
     }
 
     pub const fn is_float(self) -> bool {
-        matches!(self.scalar, Scalar::Float(_))
+        matches!(self.kind, Kind::Float)
     }
 
     /// Where it points, if it is a pointer.
     pub const fn pointee_space(self) -> Option<Space> {
-        match self.scalar {
-            Scalar::Pointer(space) => Some(space),
-            _ => None,
-        }
+        if matches!(self.kind, Kind::Pointer) { Some(self.space) } else { None }
     }
 }
 
 impl fmt::Debug for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.scalar {
-            Scalar::Void => f.write_str("void"),
-            Scalar::Bool => f.write_str("bool"),
-            Scalar::Int(bits) => write!(f, "i{bits}"),
-            Scalar::Float(bits) => write!(f, "f{bits}"),
-            Scalar::Pointer(space) => write!(f, "*{space:?}"),
+        match self.kind {
+            Kind::Void => f.write_str("void"),
+            Kind::Bool => f.write_str("bool"),
+            Kind::Int => write!(f, "i{}", self.bits),
+            Kind::Float => write!(f, "f{}", self.bits),
+            Kind::Pointer => write!(f, "*{:?}", self.space),
         }?;
         if self.lanes > 1 { write!(f, "x{}", self.lanes) } else { Ok(()) }
     }

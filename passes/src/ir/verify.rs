@@ -39,7 +39,7 @@ impl Function {
         let cfg = Cfg::new(self);
         let dominators = Dominators::new(&cfg);
         let fail = |what: String, why: &str| Err(format!("in {}, `{what}` {why}", self.name));
-        if !cfg.predecessors(Block::ENTRY).is_empty() {
+        if !cfg.incoming()[Block::ENTRY].is_empty() {
             return fail("b0".into(), "has a predecessor");
         }
         let mut homes: Table<Value, Option<Block>> = Table::filled(self.insts.len(), None);

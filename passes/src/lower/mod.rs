@@ -84,12 +84,18 @@ pub fn family(opcode: &Opcode) -> Lowered<Family> {
 }
 
 /// The type of the values that stand for a PTX type. Each half of a `.b128` is an i64.
+#[inline]
 pub fn value_type(ty: ScalarType) -> Type {
     match ty {
         ScalarType::Pred => Type::BOOL,
         ScalarType::F32 => Type::F32,
         ScalarType::F64 => Type::F64,
-        _ => Type::int(ty.bits().next_power_of_two().clamp(8, 64)),
+        _ => match ty.bits() {
+            ..=8 => Type::I8,
+            9..=16 => Type::I16,
+            17..=32 => Type::I32,
+            _ => Type::I64,
+        },
     }
 }
 

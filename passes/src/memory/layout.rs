@@ -1,6 +1,6 @@
 //! Places the shared variables and the slots that are still in use, and replaces their addresses by constants.
 //!
-//! Requires that no function is recursive: each function's frame lies above those of all its callers.
+//! Requires that no function is recursive: each function's frame lies above those of all its callers. Leaves aliases.
 
 use ptx_parser::Diagnostic;
 
@@ -79,13 +79,19 @@ pub fn lay_out(program: &mut Program, options: &Options) -> Result<Bases, Diagno
     for (id, addresses) in slot_addresses.iter() {
         let function = &mut program.functions[id];
         let slots = std::mem::take(&mut function.slots);
-        function.rewrite(options, |b, _, inst| match inst.op {
-            Op::SlotAddress { slot } => Some(b.i64(addresses[slot]?)),
-            Op::SharedAddress { variable } => Some(b.i64(shared_addresses[variable])),
-            Op::StackBottom {} => Some(b.i64(stack_bottom?)),
-            Op::ArgumentsEnd {} => Some(b.i64(arguments_end)),
+        let address = |value: Value| match function[value].op {
+            Op::SlotAddress { slot } => addresses[slot],
+            Op::SharedAddress { variable } => Some(shared_addresses[variable]),
+            Op::StackBottom {} => stack_bottom,
+            Op::ArgumentsEnd {} => Some(arguments_end),
             _ => None,
-        });
+        };
+        let mut known = Vec::new();
+        function.placed().for_each(|value| known.extend(address(value).map(|address| (value, address))));
+        for (value, address) in known {
+            let constant = function.constant(Type::I64, address);
+            function.replace(value, constant);
+        }
         for (slot, address) in slots.values().zip(addresses.values()) {
             if let (Some(_), Some(address)) = (slot.argument, *address) {
                 function.prepend(options, |b| b.copy_argument(*slot, b.i64(address)));

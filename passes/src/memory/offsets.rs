@@ -5,8 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::cfg::Cfg;
-use crate::analysis::groups::Groups;
+use crate::analysis::cfg::{Cfg, Incoming};
 use crate::analysis::steps::{Steps, Term};
 use crate::ir::{Block, Builder, Builtin, Function, Type, Value};
 
@@ -77,7 +76,7 @@ impl Splitter {
     }
 
     /// Gives the twins their arguments.
-    pub fn finish(mut self, b: &Builder, incoming: &Groups<Block, (Block, u32)>) {
+    pub fn finish(mut self, b: &Builder, incoming: &Incoming) {
         let mut done = 0;
         while let Some(&Carrier { block, index, step, .. }) = self.twinned.get(done) {
             for &(from, edge) in &incoming[block] {

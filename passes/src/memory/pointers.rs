@@ -75,7 +75,7 @@ pub fn recover_pointers(function: &mut Function, bases: Bases, options: &Options
             arguments.extend(pointers[arguments[index]]);
         }
     }
-    splitter.finish(&Builder::new(function, options), &incoming);
+    splitter.finish(&Builder::new(function, options), incoming);
 }
 
 /// The pointer for a shared or local address. A GPU does best with one 32-bit sum. A vectoriser needs the step from

@@ -29,7 +29,7 @@ impl Place {
 
 /// Tells whether anything changed.
 pub fn promote_slots(function: &mut Function, options: &Options) -> bool {
-    if !function.placed().any(|value| matches!(function[value].op, Op::SlotAddress { .. })) {
+    if !function.has(|op| matches!(op, Op::SlotAddress { .. })) {
         return false;
     }
     let Uses { accesses, escapes, cuts } = Uses::find(function);

@@ -9,7 +9,7 @@ use crate::options::Options;
 
 pub fn resolve_state_spaces(program: &mut Program, options: &Options) {
     let tags = tags::analyse(program);
-    for (function, tags) in program.functions.values_mut().zip(tags.values()) {
+    for (function, tags) in program.functions.values_mut().zip(tags.values()).filter(|pair| pair.0.has(is_unresolved)) {
         // Rewriting renames operands, so look the addresses up first.
         let mut reach = tags.clone();
         for value in function.placed() {
@@ -33,6 +33,15 @@ pub fn resolve_state_spaces(program: &mut Program, options: &Options) {
             }
             _ => Some(dispatch(b, inst, &reach[value].spaces().collect::<Vec<_>>())),
         });
+    }
+}
+
+fn is_unresolved(op: &Op) -> bool {
+    match op {
+        Op::ToGeneric { .. } | Op::FromGeneric { .. } | Op::HasTag { .. } => true,
+        Op::Load { access, .. } | Op::Store { access, .. } => access.space == Space::Generic,
+        Op::Atomic { access, .. } => matches!(access.space, Space::Generic | Space::Local),
+        _ => false,
     }
 }
 

@@ -43,8 +43,7 @@ const MAX_ROUNDS: usize = 24;
 
 pub fn analyse(program: &Program) -> Table<FunctionId, Table<Value, Tags>> {
     let filled = |tags| program.functions.values().map(|function| Table::filled(function.insts.len(), tags)).collect();
-    let is_tagging =
-        |function: &Function| function.placed().any(|value| matches!(function[value].op, Op::ToGeneric { .. }));
+    let is_tagging = |function: &Function| function.has(|op| matches!(op, Op::ToGeneric { .. }));
     if !program.functions.values().any(is_tagging) {
         return filled(Tags::GLOBAL);
     }

@@ -1,6 +1,6 @@
 //! Replaces a pure instruction by an equal one that has always run before it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::analysis::cfg::Cfg;
 use crate::analysis::dominators::Dominators;
@@ -9,7 +9,8 @@ use crate::options::Options;
 
 pub fn remove_duplicates(function: &mut Function, options: &Options) {
     let dominators = Dominators::new(&Cfg::new(function));
-    let mut latest = FxHashMap::default();
+    let count = function.blocks.values().map(|block| block.insts.len()).sum();
+    let mut latest = FxHashMap::with_capacity_and_hasher(count, FxBuildHasher);
     function.rewrite(options, |b, value, inst| {
         if !inst.op.is_pure() {
             return None;

@@ -5,7 +5,7 @@ use crate::ir::{Block, Effects, Function, Op, Order, Space, Table};
 
 pub fn narrow_barriers(kernel: &mut Function) {
     let is_barrier = |op| matches!(op, Op::WorkgroupBarrier { .. });
-    if !kernel.placed().any(|value| is_barrier(kernel[value].op)) {
+    if !kernel.has(|&op| is_barrier(op)) {
         return;
     }
     // A block is visited at most twice: as entered with nothing to order, and as entered after a global access.

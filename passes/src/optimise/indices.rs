@@ -45,7 +45,7 @@ pub fn widen_terms(program: &mut Program, options: &Options) {
         unwrapped.insert(value, twin);
         None
     });
-    splitter.finish(&Builder::new(kernel, options), &cfg.incoming());
+    splitter.finish(&Builder::new(kernel, options), cfg.incoming());
     if !unwrapped.is_empty() {
         kernel.rewrite(options, |b, _, inst| access_either_way(b, inst.op, inst.ty, &unwrapped));
     }

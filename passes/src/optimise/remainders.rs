@@ -7,8 +7,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::cfg::Cfg;
-use crate::analysis::groups::Groups;
+use crate::analysis::cfg::{Cfg, Incoming};
 use crate::analysis::loops::Loops;
 use crate::ir::{Block, Builtin, Effects, Flow, Function, Op, Table, Value};
 
@@ -49,7 +48,7 @@ impl Shortcut {
                 kernel.map_operands(copy, |operand| copies.get(&operand).copied().unwrap_or(operand));
                 copies.insert(std::mem::replace(value, copy), copy);
             }
-            data.terminator.values_mut().for_each(|value| *value = copies.get(value).copied().unwrap_or(*value));
+            data.terminator.for_each_value(|value| *value = copies.get(value).copied().unwrap_or(*value));
             for edge in &mut data.terminator.edges {
                 edge.target = blocks.get(&edge.target).copied().unwrap_or(edge.target);
             }
@@ -62,7 +61,7 @@ impl Shortcut {
 
 struct Finder<'a> {
     kernel: &'a Function,
-    incoming: Groups<Block, (Block, u32)>,
+    incoming: &'a Incoming,
     loops: Loops,
     by_thread: Table<Value, bool>,
     uses: Table<Value, u32>,

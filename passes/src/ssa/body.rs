@@ -1,7 +1,8 @@
 //! Walks a function's statements: blocks, branches and guards here, and everything else through the lowering.
 
 use ptx_parser::{
-    Diagnostic, Effects, Instruction, OperandId, Role, Span, StatementKind, StoredInstruction, VariableId,
+    DescribedOpcode, Diagnostic, Effects, Instruction, OperandId, Role, Span, StatementKind, StoredInstruction,
+    VariableId,
 };
 use rustc_hash::FxHashMap;
 
@@ -25,7 +26,7 @@ pub struct Body<'a, 'f> {
     pub symbol: Symbol<ptx_parser::FunctionId>,
     pub reached: &'a mut Reached,
     pub block_shape: Option<[u32; 3]>,
-    pub registers: Registers<'a>,
+    pub registers: Registers,
     /// Where the `.local` and `.param` variables are.
     pub places: FxHashMap<VariableId, Place>,
     /// Stand-ins for destinations. Every instruction uses the same ones again.
@@ -47,6 +48,8 @@ pub fn convert(
     let abi = Abi::new(&unit.module, &source.signature);
     let mut function = Function::new(linked.function_name(symbol), &abi.parameter_types(source.is_kernel), abi.result);
     function.origin = Origin(unit.span(source.span).start);
+    // Most statements become one or two values.
+    function.insts.reserve(source.body.as_ref().map_or(0, |body| 2 * body.len()));
 
     let b = Builder::new(&mut function, options);
     let registers = Registers::new(unit.names.registers(symbol.id));
@@ -109,7 +112,7 @@ impl Body<'_, '_> {
     fn guarded(&mut self, stored: StoredInstruction, span: Span) -> Converted {
         let (b, module) = (self.b, &self.unit.module);
         b.set_origin(Origin(self.unit.span(span).start));
-        let effects = module[stored.opcode].opcode.effects();
+        let effects = module[stored.opcode].effects;
         let guard = stored.guard().map(|guard| self.source(guard, ptx_parser::ScalarType::Pred)).transpose()?;
         if effects.difference(Effects::READS_CARRY | Effects::WRITES_CARRY).is_empty() {
             return self.lower(stored, span, guard);
@@ -151,7 +154,7 @@ impl Body<'_, '_> {
     /// An instruction without effects runs whatever its `guard`, which then selects the registers' new values.
     fn lower(&mut self, stored: StoredInstruction, span: Span, guard: Option<Value>) -> Converted {
         let (b, module) = (self.b, &self.unit.module);
-        let opcode = &module[stored.opcode].opcode;
+        let DescribedOpcode { ref opcode, effects, .. } = module[stored.opcode];
         let refuse = |Unsupported(reason)| {
             let diagnostic = Diagnostic::unsupported(self.unit.span(span), format!("`{opcode}` is not supported"));
             Diagnostic { help: reason.map(Into::into), ..diagnostic }
@@ -163,7 +166,6 @@ impl Body<'_, '_> {
         for (operand, info) in module.operands_of(stored) {
             values.push(self.operand(operand, info)?);
         }
-        let effects = opcode.effects();
         let site = Site {
             linked: self.linked,
             module,

@@ -87,7 +87,7 @@ pub fn reconnect(
             define(&mut variables, value, value);
         }
         let mut terminator = std::mem::take(&mut b.function()[block].terminator);
-        terminator.values_mut().for_each(|value| *value = latest(&mut variables, *value));
+        terminator.for_each_value(|value| *value = latest(&mut variables, *value));
         b.terminate(terminator);
     }
     variables.finish(function);

@@ -107,6 +107,10 @@ impl Body<'_, '_> {
     /// Writes what the lowering has defined `stand_in` as.
     pub fn write(&mut self, operand: OperandId, stand_in: Value, signed: bool, guard: Option<Value>) -> Converted {
         let b = self.b;
+        if let Op::Alias { value } = b.op(stand_in) {
+            self.assign(operand, &[value], signed, guard);
+            return Ok(());
+        }
         let values = b.items(stand_in).into_iter().map(|part| self.defined(part)).collect::<Converted<Values>>()?;
         match self.unit.module[operand].kind {
             OperandKind::Vector(parts) => {

@@ -7,37 +7,48 @@ use crate::ir::{Builder, Entity, Function, Type, Value, Values, Variable};
 use crate::lower::value_type;
 use crate::names::{Register, RegisterId};
 
-pub struct Registers<'a> {
-    declared: &'a [Register],
-    /// Each register's first variable. A vector has one for each element, and a 128-bit register one for each half.
-    first: Vec<Variable>,
+pub struct Registers {
+    layouts: Vec<Layout>,
     carry: Variable,
     variables: Variables,
 }
 
-impl<'a> Registers<'a> {
-    pub fn new(declared: &'a [Register]) -> Self {
+/// A vector has a variable for each element, and a 128-bit register one for each half.
+struct Layout {
+    first: Variable,
+    held: Type,
+    parts: u8,
+    is_vector: bool,
+}
+
+impl Registers {
+    pub fn new(declared: &[Register]) -> Self {
         let mut variables = Variables::default();
         let declare = |register: &Register| {
+            let (held, parts) = match register.ty {
+                ScalarType::Pred => (Type::BOOL, register.lanes),
+                ScalarType::B128 => (Type::I64, 2 * register.lanes),
+                ty => (value_type(ty).as_int(), register.lanes),
+            };
             let first = variables.declare();
-            (1..parts(register).1).for_each(|_| _ = variables.declare());
-            first
+            (1..parts).for_each(|_| _ = variables.declare());
+            Layout { first, held, parts, is_vector: register.lanes > 1 }
         };
-        let first = declared.iter().map(declare).collect();
-        Self { declared, first, carry: variables.declare(), variables }
+        Self { layouts: declared.iter().map(declare).collect(), carry: variables.declare(), variables }
     }
 
     /// The integer or bool that one part of a register holds, and the number of parts.
     pub fn parts(&self, register: RegisterId) -> (Type, usize) {
-        parts(&self.declared[register.index()])
+        let layout = &self.layouts[register.index()];
+        (layout.held, layout.parts.into())
     }
 
     pub fn is_vector(&self, register: RegisterId) -> bool {
-        self.declared[register.index()].lanes > 1
+        self.layouts[register.index()].is_vector
     }
 
     fn variable(&self, register: RegisterId, part: usize) -> Variable {
-        Variable::new(self.first[register.index()].index() + part)
+        Variable::new(self.layouts[register.index()].first.index() + part)
     }
 
     /// The low bits of one part.
@@ -84,13 +95,5 @@ impl<'a> Registers<'a> {
 
     pub fn finish(self, function: &mut Function) {
         self.variables.finish(function);
-    }
-}
-
-fn parts(register: &Register) -> (Type, usize) {
-    match register.ty {
-        ScalarType::Pred => (Type::BOOL, register.lanes.into()),
-        ScalarType::B128 => (Type::I64, 2 * usize::from(register.lanes)),
-        ty => (value_type(ty).as_int(), register.lanes.into()),
     }
 }

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::cfg::Cfg;
+use crate::analysis::cfg::{Cfg, Incoming};
 use crate::analysis::dominators::Dominators;
 use crate::analysis::frontiers::Frontiers;
 use crate::analysis::groups::Groups;
@@ -85,7 +85,7 @@ struct Solver<'a> {
     function: &'a mut Function,
     dominators: Dominators,
     frontiers: Frontiers,
-    incoming: Groups<Block, (Block, u32)>,
+    incoming: &'a Incoming,
     sites: Table<Block, Site>,
     /// The blocks that write the variable or may merge it.
     marked: Vec<Block>,

@@ -163,7 +163,11 @@ impl<'a> Parser<'a> {
     fn register_opcode(&mut self, candidate: usize) -> OpcodeId {
         let Candidate { opcode, id, .. } = &mut self.opcodes.candidates[candidate];
         *id.insert(*self.opcodes.ids.entry(*opcode).or_insert_with(|| {
-            self.module.opcodes.push(DescribedOpcode { opcode: *opcode, operands: opcode.operands().collect() });
+            self.module.opcodes.push(DescribedOpcode {
+                opcode: *opcode,
+                operands: opcode.operands().collect(),
+                effects: opcode.effects(),
+            });
             OpcodeId(self.module.opcodes.len() as u32 - 1)
         }))
     }

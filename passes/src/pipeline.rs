@@ -3,7 +3,7 @@
 use ptx_parser::{Diagnostic, FunctionId};
 
 use crate::calls::{context, exits, faults, inline, procedures, recursion, stack, watch};
-use crate::cleanup::{clean_up, fold_and_merge, remove_dead_code};
+use crate::cleanup::{clean_up, polish};
 use crate::control::{edges, reducible};
 use crate::convergence::{self, shape};
 use crate::float::negation;
@@ -23,7 +23,7 @@ use Pass::{EachFunction, MayRefuse, Whole};
 
 const PASSES: &[(&str, Pass)] = &[
     ("procedures", Whole(procedures::instantiate_procedures)),
-    ("simplify", EachFunction(simplify)),
+    ("promote", EachFunction(promote)),
     ("stack", Whole(stack::pass_stack)),
     ("recursion", MayRefuse(recursion::flatten_recursion)),
     ("inline", MayRefuse(inline)),
@@ -38,6 +38,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("floats", EachFunction(float::expand)),
     ("negations", Whole(negation::conceal_negations_around_barriers)),
     ("memory", MayRefuse(place_memory)),
+    ("polish", EachFunction(polish)),
     ("context", Whole(context::pass_context)),
     ("optimise", Whole(optimise::optimise)),
     ("edges", EachFunction(|function, _| edges::legalise_edges(function))),
@@ -81,9 +82,8 @@ pub fn routine(routine: &Routine, variant: u16, params: &[Type], result: Type, o
 }
 
 /// Promoting a slot that held the address of another makes that one promotable in turn.
-fn simplify(function: &mut Function, options: &Options) {
+fn promote(function: &mut Function, options: &Options) {
     const MAX_ROUNDS: usize = 4;
-    clean_up(function, options);
     for _ in 0..MAX_ROUNDS {
         if !promote::promote_slots(function, options) {
             break;
@@ -95,18 +95,17 @@ fn simplify(function: &mut Function, options: &Options) {
 fn inline(program: &mut Program, options: &Options) -> Result<(), Diagnostic> {
     if program.functions.len() > 1 {
         inline::inline_calls(program)?;
-        program.functions.values_mut().for_each(|function| simplify(function, options));
+        for function in program.functions.values_mut() {
+            clean_up(function, options);
+            promote(function, options);
+        }
     }
     Ok(())
 }
 
 fn place_memory(program: &mut Program, options: &Options) -> Result<(), Diagnostic> {
     let bases = layout::lay_out(program, options)?;
-    for function in program.functions.values_mut() {
-        fold_and_merge(function, options);
-        pointers::recover_pointers(function, bases, options);
-        remove_dead_code(function);
-    }
+    program.functions.values_mut().for_each(|function| pointers::recover_pointers(function, bases, options));
     Ok(())
 }
 

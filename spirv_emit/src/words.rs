@@ -13,12 +13,14 @@ impl Section {
     }
 
     /// An instruction whose operands are `head` and then `tail`.
+    #[inline]
     pub fn push_parts(&mut self, op: Op, head: &[Word], tail: &[Word]) {
         let count = 1 + head.len() + tail.len();
         debug_assert!(count <= usize::from(u16::MAX), "the passes keep {op:?} within the format's limit");
         self.0.push((count as Word) << 16 | op as Word);
         self.0.extend_from_slice(head);
-        self.0.extend_from_slice(tail);
+        // Most are too short to be worth a call to `memcpy`.
+        tail.iter().for_each(|&word| self.0.push(word));
     }
 }
 

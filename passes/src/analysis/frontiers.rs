@@ -12,6 +12,9 @@ use super::cfg::Cfg;
 use super::dominators::Dominators;
 use crate::ir::Block;
 
+/// Up to this many edges, looking at each is quicker than the tree.
+const MAX_SCANNED: usize = 12;
+
 pub struct Frontiers {
     /// The number of each edge's source, and its target.
     edges: Vec<(u32, Block)>,
@@ -44,7 +47,11 @@ impl Frontiers {
     /// were visited since the last [`Self::restore`].
     pub fn take(&mut self, (start, end): (u32, u32), mut visit: impl FnMut(Block)) {
         let first_from = |number| self.edges.partition_point(|&(from, _)| from < number);
-        self.descend(1, 0..self.floors.len() / 2, &(first_from(start)..first_from(end)), start, &mut visit);
+        let (wanted, leaves) = (first_from(start)..first_from(end), self.floors.len() / 2);
+        if wanted.len() > MAX_SCANNED {
+            return self.descend(1, 0..leaves, &wanted, start, &mut visit);
+        }
+        wanted.filter(|edge| self.floors[leaves + edge] < start).for_each(|edge| visit(self.edges[edge].1));
     }
 
     pub fn restore(&mut self) {

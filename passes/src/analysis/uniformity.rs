@@ -60,6 +60,7 @@ impl Uniformity {
             high_bits: Table::filled(function.insts.len(), Varies::Never),
             trip_counts: uniform.clone(),
             result: Self { synchronising, branches: uniform.clone(), apart: uniform, splits: Vec::new() },
+            current: Block::ENTRY,
             steps: 0,
             changed: true,
         };
@@ -85,6 +86,7 @@ struct Analysis<'a> {
     /// How the iteration in which threads leave each loop varies.
     trip_counts: Table<Block, Varies>,
     result: Uniformity,
+    current: Block,
     steps: usize,
     changed: bool,
 }
@@ -95,6 +97,7 @@ impl Analysis<'_> {
         if !self.result.synchronising[block] {
             return;
         }
+        self.current = block;
         let data = &self.function[block];
         for &value in &data.insts {
             (self.values[value], self.high_bits[value]) = self.transfer(value, block);
@@ -117,7 +120,9 @@ impl Analysis<'_> {
     }
 
     fn raise(&mut self, param: Value, varies: Varies, high_bits: Varies) {
-        self.changed |= varies > self.values[param] || high_bits > self.high_bits[param];
+        // A block that is still ahead sees the change in this round.
+        let is_behind = self.loops.position(self.homes[param]) <= self.loops.position(self.current);
+        self.changed |= is_behind && (varies > self.values[param] || high_bits > self.high_bits[param]);
         self.values[param] = self.values[param].max(varies);
         self.high_bits[param] = self.high_bits[param].max(high_bits);
     }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::cleanup::clean_up;
 use crate::ir::{Entity, FunctionId, Op, Program};
 use crate::options::Options;
 
@@ -23,6 +24,7 @@ pub fn instantiate_procedures(program: &mut Program, options: &Options) {
                 let mut body = routine.build(variant, &params, inst.ty, options);
                 body.origin = inst.origin;
                 body.insts.values_mut().for_each(|part| part.origin = inst.origin);
+                clean_up(&mut body, options);
                 program.functions.push(body)
             });
             program.functions[caller][call].op = Op::Call { callee, arguments };

@@ -1,7 +1,7 @@
 //! Simplifies control flow.
 
 use crate::analysis::cfg::Cfg;
-use crate::ir::{Block, Flow, Function, Op, Table, Terminator, Unary};
+use crate::ir::{Arguments, Block, Flow, Function, Op, Table, Terminator, Unary};
 
 /// Replaces each block parameter that only ever gets one value, and leaves the aliases.
 pub fn remove_trivial_params(function: &mut Function) {
@@ -34,7 +34,7 @@ pub fn retain_params(function: &mut Function, block: Block, incoming: &[(Block, 
     if !keep.contains(&false) {
         return;
     }
-    let retain = |values: &mut Vec<_>| {
+    let retain = |values: &mut Arguments| {
         let mut keep = keep.iter();
         values.retain(|_| keep.next() == Some(&true));
     };

@@ -19,22 +19,21 @@ pub fn use_subgroups(program: &mut Program, options: &Options) {
         program.kernel_mut().prepend(options, |b| anchor.update(b, 0, AtomicOp::Store, active(b)));
     }
 
-    let kernel = program.kernel_mut();
-    kernel.rewrite(options, |b, _, inst| {
-        let Op::Peek { item, share, lane } = inst.op else { return None };
-        let Op::Warp { items, .. } = b.op(share) else { unreachable!("the verifier checks what is peeked at") };
-        let offered = b.function()[items][usize::from(item)];
-        Some(shuffle(b, offered, lane))
-    });
-    kernel.rewrite(options, |b, _, inst| {
+    program.kernel_mut().rewrite(options, |b, value, inst| {
         let (kind, mask, item) = match inst.op {
+            Op::Peek { item, share, lane } => {
+                let Op::Warp { items, .. } = b.op(share) else { unreachable!("the verifier checks what is peeked at") };
+                let offered = b.function()[items][usize::from(item)];
+                return Some(shuffle(b, offered, lane));
+            }
             Op::ActiveMask {} => return Some(active(b)),
             Op::Warp { kind, mask, items, .. } => (kind, mask, b.function()[items].first().copied().unwrap_or(mask)),
             _ => return None,
         };
         Some(match kind {
             WarpKind::Sync => b.emit(Op::Fence { order: Order::AcquireRelease, scope: Scope::Block }, Type::VOID),
-            WarpKind::Share(_) => mask,
+            // This takes it out of its block, and leaves it for its peeks to read.
+            WarpKind::Share(_) => value,
             WarpKind::Ballot => b.and(b.emit(Op::SubgroupBallot { predicate: item }, Type::I32), mask),
             WarpKind::Match => {
                 let [equal] = b.count(32, [b.i32(0)], |lane, [equal]| {

@@ -91,6 +91,7 @@ fn binary(b: &Builder, op: Binary, x: Value, y: Value, ty: Type) -> Option<Value
         }
         (Some(0), None) if matches!(op, Shl | LShr | AShr) => return Some(x),
         (None, Some(constant)) => constant,
+        // Intel's GPU compiler of 2022 crashes on `p | p`.
         _ => return (x == y && matches!(op, And | Or)).then_some(x),
     };
     let ones = constant == ty.mask();

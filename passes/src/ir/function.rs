@@ -26,22 +26,25 @@ pub struct Inst {
     pub origin: Origin,
 }
 
+/// The values that an edge passes, or that a block receives.
+pub type Arguments = SmallVec<[Value; 4]>;
+
 /// A jump to a block.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edge {
     pub target: Block,
-    pub arguments: Vec<Value>,
+    pub arguments: Arguments,
 }
 
 impl From<Block> for Edge {
     fn from(target: Block) -> Self {
-        Self { target, arguments: Vec::new() }
+        Self { target, arguments: Arguments::new() }
     }
 }
 
 impl Edge {
-    pub fn new(target: Block, arguments: impl Into<Vec<Value>>) -> Self {
-        Self { target, arguments: arguments.into() }
+    pub fn new(target: Block, arguments: impl AsRef<[Value]>) -> Self {
+        Self { target, arguments: Arguments::from_slice(arguments.as_ref()) }
     }
 }
 
@@ -110,7 +113,7 @@ impl Terminator {
 /// The contents of a block.
 #[derive(Clone, Debug, Default)]
 pub struct BlockData {
-    pub params: Vec<Value>,
+    pub params: Arguments,
     pub insts: Vec<Value>,
     pub terminator: Terminator,
     /// If it heads a loop, the driver is asked not to unroll that.

@@ -21,7 +21,7 @@ pub use attributes::*;
 pub use builder::{Builder, Operand, Values};
 pub use entity::{Block, Entity, FunctionId, SharedId, SlotId, Table, Value, Variable, WindowId};
 pub use float::{Approximation, FloatMode, FloatOp};
-pub use function::{BlockData, Edge, Flow, Function, Inst, Origin, Slot, Terminator};
+pub use function::{Arguments, BlockData, Edge, Flow, Function, Inst, Origin, Slot, Terminator};
 pub use op::{Effects, List, Op};
 pub use program::{Program, SharedVariable, Window};
 pub use routine::Routine;

@@ -7,7 +7,8 @@ use crate::options::Options;
 impl Function {
     /// Offers each reachable instruction to `rewrite`, definitions before their uses. What it builds, control flow
     /// included, goes in front of the instruction; if it gives another value, that replaces the instruction, and
-    /// `rewrite` must not keep it. To build behind the instruction, [`Builder::append`] it and give it back.
+    /// `rewrite` must not keep it. To build behind the instruction, [`Builder::append`] it and give it back; to
+    /// drop it, give it back without.
     ///
     /// It resolves the aliases that it meets, so none is left in a reachable block.
     pub fn rewrite(&mut self, options: &Options, mut rewrite: impl FnMut(&Builder, Value, Inst) -> Option<Value>) {

@@ -24,7 +24,9 @@ mod texture;
 mod video;
 mod warp;
 
-use ptx_parser::{Instruction, Module, Opcode, ScalarType, StateSpace, StoredInstruction};
+use std::sync::LazyLock;
+
+use ptx_parser::{Form, Instruction, Module, Opcode, ScalarType, StateSpace, StoredInstruction};
 
 use crate::ir::{Builder, Space, Type, Value};
 use crate::link::Linked;
@@ -60,7 +62,12 @@ pub type Family = fn(&Builder, &Instruction<Value>, &Site) -> Lowered;
 
 /// The function that lowers an opcode.
 pub fn family(opcode: &Opcode) -> Lowered<Family> {
-    Ok(match opcode.form().family {
+    static BY_FORM: LazyLock<Vec<Lowered<Family>>> = LazyLock::new(|| Form::all().iter().map(family_of).collect());
+    BY_FORM[usize::from(opcode.form().index)]
+}
+
+fn family_of(form: &Form) -> Lowered<Family> {
+    Ok(match form.family {
         "asynchronous" => |b, instruction, _| asynchronous::lower(b, instruction),
         "atomic" => |b, instruction, _| atomic::lower(b, instruction),
         "barrier" => |b, instruction, _| barrier::lower(b, instruction),

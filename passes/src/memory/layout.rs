@@ -1,6 +1,6 @@
 //! Places the shared variables and the slots that are still in use, and replaces their addresses by constants.
 //!
-//! Requires that no function is recursive: each function's frame lies above those of all its callers. Leaves aliases.
+//! Requires that no function is recursive: each function's frame lies above those of all its callers.
 
 use ptx_parser::Diagnostic;
 
@@ -92,6 +92,7 @@ pub fn lay_out(program: &mut Program, options: &Options) -> Result<Bases, Diagno
             let constant = function.constant(Type::I64, address);
             function.replace(value, constant);
         }
+        function.resolve_aliases();
         for (slot, address) in slots.values().zip(addresses.values()) {
             if let (Some(_), Some(address)) = (slot.argument, *address) {
                 function.prepend(options, |b| b.copy_argument(*slot, b.i64(address)));

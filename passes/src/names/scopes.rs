@@ -125,8 +125,10 @@ impl<'m> Scopes<'m> {
 
     #[inline]
     fn entry(&mut self, name: Name) -> Option<&mut Entry> {
-        if let Some((prefix, number)) = self.members[name.index()] {
-            let depth = self.entries[name.index()].map(|entry| entry.depth);
+        let depth = self.entries[name.index()].map(|entry| entry.depth);
+        if depth != Some(self.depth())
+            && let Some((prefix, number)) = self.members[name.index()]
+        {
             let mut nearer =
                 self.families[prefix as usize].iter().rev().take_while(|family| Some(family.depth) > depth);
             if let Some(&Family { declaration, depth, .. }) = nearer.find(|family| number < family.count) {

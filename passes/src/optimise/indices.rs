@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::cfg::Cfg;
 use crate::analysis::steps::guess_steps;
-use crate::cleanup::remove_dead_code;
+use crate::cleanup::polish;
 use crate::ir::{Binary, Builder, Builtin, Convert, Op, Program, Type, Value};
 use crate::memory::offsets::{Parts, Splitter};
 use crate::options::Options;
@@ -49,7 +49,7 @@ pub fn widen_terms(program: &mut Program, options: &Options) {
     if !unwrapped.is_empty() {
         kernel.rewrite(options, |b, _, inst| access_either_way(b, inst.op, inst.ty, &unwrapped));
     }
-    remove_dead_code(kernel);
+    polish(kernel, options);
 }
 
 fn widen(b: &Builder, Parts { rest, step, constant }: Parts, width: u32) -> Option<Unwrapped> {

@@ -1,6 +1,5 @@
 //! Passes that only make a kernel faster. Its results are the same without them.
 
-mod duplicates;
 mod fences;
 mod indices;
 mod remainders;
@@ -14,9 +13,6 @@ pub fn optimise(program: &mut Program, options: &Options) {
     if options.target.has(Capabilities::VECTORISER) {
         remainders::copy_unrolled_loops(program.kernel_mut());
         indices::widen_terms(program, options);
-    }
-    for function in program.functions.values_mut() {
-        duplicates::remove_duplicates(function, options);
     }
     fences::narrow_barriers(program.kernel_mut());
 }

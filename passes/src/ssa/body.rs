@@ -10,6 +10,7 @@ use super::Reached;
 use super::abi::Abi;
 use super::registers::Registers;
 use super::symbols::Place;
+use crate::cleanup::clean_up;
 use crate::ir::{Block, Builder, Function, Op, Origin, Terminator, Type, Value, Values};
 use crate::link::{Linked, Symbol, Unit};
 use crate::lower::{self, Site, Unsupported};
@@ -87,6 +88,7 @@ pub fn convert(
         b.terminate(Terminator::ret(body.deliver_results(&abi)));
     }
     body.registers.finish(&mut b.function());
+    clean_up(&mut function, options);
     Ok(function)
 }
 
@@ -123,11 +125,13 @@ impl Body<'_, '_> {
         if let (Some(guard), Some(after)) = (guard, after) {
             if let Some(Instruction::Bra(i)) = instruction {
                 b.terminate(Terminator::branch(guard, self.target(i.target), after));
+                self.registers.fall_through(b, after);
                 b.switch_to(after);
                 return Ok(());
             }
             let taken = b.add_block();
             b.terminate(Terminator::branch(guard, taken, after));
+            self.registers.fall_through(b, taken);
             b.switch_to(taken);
         }
         let terminator = match instruction {

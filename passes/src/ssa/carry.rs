@@ -91,4 +91,5 @@ pub fn reconnect(
         b.terminate(terminator);
     }
     variables.finish(function);
+    function.resolve_aliases();
 }

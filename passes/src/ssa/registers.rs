@@ -3,7 +3,7 @@
 use ptx_parser::ScalarType;
 
 use super::variables::Variables;
-use crate::ir::{Builder, Entity, Function, Type, Value, Values, Variable};
+use crate::ir::{Block, Builder, Entity, Function, Type, Value, Values, Variable};
 use crate::lower::value_type;
 use crate::names::{Register, RegisterId};
 
@@ -91,6 +91,10 @@ impl Registers {
     fn assign(&mut self, b: &Builder, variable: Variable, value: Value, guard: Option<Value>) {
         let value = guard.map_or(value, |guard| b.select(guard, value, self.variables.read(b, variable, b.ty(value))));
         self.variables.write(b, variable, value);
+    }
+
+    pub fn fall_through(&mut self, b: &Builder, next: Block) {
+        self.variables.fall_through(b, next);
     }
 
     pub fn finish(self, function: &mut Function) {

@@ -20,10 +20,13 @@ const UNPRUNED_JOINS: usize = 64;
 /// Blocks may be visited in any order, but each only once and from its start.
 #[derive(Default)]
 pub struct Variables {
+    /// Each with the first block of its run.
     latest: Table<Variable, Option<(Block, Value)>>,
     writes: Vec<(Variable, (Block, Value))>,
     /// Reads that no write in their own block precedes, each with its placeholder.
     reads: Vec<(Variable, (Block, Value))>,
+    /// The last block that [`Self::fall_through`] named, and the first of the run of blocks that it ends.
+    run: Option<(Block, Block)>,
 }
 
 impl Variables {
@@ -31,22 +34,31 @@ impl Variables {
         self.latest.push(None)
     }
 
+    /// Says that only the current block leads to `next`, which is visited next. So it sees the same values.
+    pub fn fall_through(&mut self, b: &Builder, next: Block) {
+        self.run = Some((next, self.start_of_run(b)));
+    }
+
+    fn start_of_run(&self, b: &Builder) -> Block {
+        self.run.filter(|run| run.0 == b.block()).map_or(b.block(), |run| run.1)
+    }
+
     pub fn write(&mut self, b: &Builder, variable: Variable, value: Value) {
-        self.latest[variable] = Some((b.block(), value));
+        self.latest[variable] = Some((self.start_of_run(b), value));
         self.writes.push((variable, (b.block(), value)));
     }
 
     pub fn read(&mut self, b: &Builder, variable: Variable, ty: Type) -> Value {
-        if let Some((_, value)) = self.latest[variable].filter(|&(block, _)| block == b.block()) {
+        if let Some((_, value)) = self.latest[variable].filter(|&(start, _)| start == self.start_of_run(b)) {
             return b.bitcast(value, ty);
         }
         let placeholder = b.emit(Op::Pending {}, ty);
-        self.latest[variable] = Some((b.block(), placeholder));
+        self.latest[variable] = Some((self.start_of_run(b), placeholder));
         self.reads.push((variable, (b.block(), placeholder)));
         placeholder
     }
 
-    /// Gives every read its value, once the control flow is complete.
+    /// Gives every read its value, once the control flow is complete. Leaves the aliases.
     pub fn finish(self, function: &mut Function) {
         if self.reads.is_empty() {
             return;
@@ -69,7 +81,6 @@ impl Variables {
         for variable in self.latest.keys().filter(|&variable| !reads[variable].is_empty()) {
             solver.solve(&writes[variable], &reads[variable]);
         }
-        function.resolve_aliases();
     }
 }
 

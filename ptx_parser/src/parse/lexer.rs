@@ -1,7 +1,7 @@
 //! The lexical grammar. Tokens are recognised where the parser asks for them, and never stored.
 
 use winnow::ascii::{digit0, digit1, hex_digit1, space0};
-use winnow::combinator::{alt, delimited, eof, not, opt, preceded, repeat};
+use winnow::combinator::{alt, delimited, eof, not, opt, peek, preceded, repeat, terminated};
 use winnow::error::EmptyError;
 use winnow::prelude::*;
 use winnow::token::{any, none_of, one_of, take_till, take_until, take_while};
@@ -49,7 +49,24 @@ fn comment(input: &mut &[u8]) -> bool {
 /// An identifier, such as `%r1` or `$L__BB0_2`.
 #[inline]
 pub fn name<'a>(input: &mut &'a [u8]) -> Lexed<&'a [u8]> {
-    (one_of(starts_name), take_while(0.., continues_name)).take().parse_next(input)
+    (one_of(starts_name), skip_long_name, take_while(0.., continues_name)).take().parse_next(input)
+}
+
+/// Skips whole groups of eight bytes that continue a name. Mangled names have hundreds.
+#[inline]
+fn skip_long_name(input: &mut &[u8]) -> Lexed<()> {
+    while let Some((group, rest)) = input.split_first_chunk::<8>()
+        && group.iter().fold(true, |all, &byte| all & continues_name(byte))
+    {
+        *input = rest;
+    }
+    Ok(())
+}
+
+/// A name after a `%` that is a whole operand, as most are.
+#[inline(always)]
+pub fn lone_register<'a>(input: &mut &'a [u8]) -> Lexed<&'a [u8]> {
+    terminated(('%', take_while(0.., continues_name)).take(), peek(one_of(b",;"))).parse_next(input)
 }
 
 /// Modifiers written without spaces, such as `.shared::cta.b32`; perhaps none.

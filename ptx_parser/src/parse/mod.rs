@@ -149,7 +149,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn intern(&mut self, token: &[u8]) -> Name {
         self.names.get(token).copied().unwrap_or_else(|| self.new_name(token))
     }

@@ -4,10 +4,11 @@ use super::{Parsed, Parser, invalid, lexer};
 use crate::{Literal, Name, Operand, OperandKind, OperandRange, Selector};
 
 impl Parser<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn operand(&mut self) -> Parsed<Operand> {
         let start = self.position();
         let kind = match self.peek() {
+            b'%' if let Some(register) = self.token(lexer::lone_register) => OperandKind::Name(self.intern(register)),
             b'[' => self.bracketed()?,
             b'{' => self.vector()?,
             _ => self.scalar()?,

@@ -2,47 +2,70 @@
 
 use rustc_hash::FxHashMap;
 
+/// Nearly all words are short enough to be compared as one or two integers.
 pub struct Words<V> {
-    /// Nearly all are short enough to be compared as integers.
-    short: FxHashMap<Short, V>,
+    short: FxHashMap<u64, V>,
+    medium: FxHashMap<(u64, u64, u8), V>,
     long: FxHashMap<Box<[u8]>, V>,
 }
 
-/// The start and the end of a word, which may overlap, and its length.
-type Short = (u64, u64, u8);
-
 impl<V> Default for Words<V> {
     fn default() -> Self {
-        Self { short: FxHashMap::default(), long: FxHashMap::default() }
+        Self { short: FxHashMap::default(), medium: FxHashMap::default(), long: FxHashMap::default() }
     }
 }
 
 impl<V> Words<V> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, word: &[u8]) -> Option<&V> {
-        match short(word) {
-            Some(key) => self.short.get(&key),
-            None => self.long.get(word),
+        match Key::of(word) {
+            Key::Short(key) => self.short.get(&key),
+            Key::Medium(key) => self.medium.get(&key),
+            Key::Long => self.long.get(word),
         }
     }
 
     pub fn insert(&mut self, word: &[u8], value: V) {
-        match short(word) {
-            Some(key) => self.short.insert(key, value),
-            None => self.long.insert(word.into(), value),
+        match Key::of(word) {
+            Key::Short(key) => self.short.insert(key, value),
+            Key::Medium(key) => self.medium.insert(key, value),
+            Key::Long => self.long.insert(word.into(), value),
         };
     }
 }
 
-#[inline]
-fn short(word: &[u8]) -> Option<Short> {
-    let [start, end] = match word.len() {
-        1..4 => [u64::from(word[0]) << 8 | u64::from(word[word.len() / 2]), word[word.len() - 1].into()],
-        4..8 => [word.first_chunk()?, word.last_chunk()?].map(|bytes| u32::from_le_bytes(*bytes).into()),
-        8..=16 => [word.first_chunk()?, word.last_chunk()?].map(|bytes| u64::from_le_bytes(*bytes)),
-        _ => return None,
-    };
-    Some((start, end, word.len() as u8))
+/// The start and the end of a word, which may overlap, and its length.
+enum Key {
+    Short(u64),
+    Medium((u64, u64, u8)),
+    Long,
+}
+
+impl Key {
+    #[inline]
+    fn of(word: &[u8]) -> Self {
+        let length = word.len() as u8;
+        match (word, word.first_chunk().zip(word.last_chunk())) {
+            (_, Some((&start, &end))) if word.len() <= 16 => {
+                Self::Medium((u64::from_le_bytes(start), u64::from_le_bytes(end), length))
+            }
+            ([], _) | (_, Some(_)) => Self::Long,
+            (&[a, b, c, d, ..], _) => {
+                let end = &word[word.len() - 3..];
+                Self::Short(u64::from_le_bytes([a, b, c, d, end[0], end[1], end[2], length]))
+            }
+            _ => Self::Short(u64::from_le_bytes([
+                word[0],
+                word[word.len() / 2],
+                word[word.len() - 1],
+                0,
+                0,
+                0,
+                0,
+                length,
+            ])),
+        }
+    }
 }
 
 #[test]

@@ -64,7 +64,8 @@ bitflags::bitflags! {
 /// One syntax form of an instruction.
 #[derive(Debug)]
 pub struct Form {
-    index: u16,
+    /// Its place in [`Self::all`].
+    pub index: u16,
     /// The name of its struct and of its variant of [`Instruction`].
     pub name: &'static str,
     /// The table file that defines it, such as `integer`.

@@ -23,7 +23,8 @@ pub struct Declarations {
     names: Section,
     decorations: Section,
     globals: Section,
-    types: FxHashMap<Type, Word>,
+    /// There are so few that a search is quicker than a hash.
+    types: Vec<(Type, Word)>,
     pointers: FxHashMap<(StorageClass, Word), Word>,
     composites: FxHashMap<(Op, Vec<Word>), Word>,
     constants: FxHashMap<(Type, u64), Word>,
@@ -69,10 +70,14 @@ impl Declarations {
         self.decorations.push_parts(Op::Decorate, &[id, decoration as Word], operands);
     }
 
+    #[inline]
     pub fn ty(&mut self, ty: Type) -> Word {
-        if let Some(&id) = self.types.get(&ty) {
-            return id;
-        }
+        let known = self.types.iter().find(|known| known.0 == ty).map(|known| known.1);
+        known.unwrap_or_else(|| self.new_type(ty))
+    }
+
+    #[cold]
+    fn new_type(&mut self, ty: Type) -> Word {
         let id = match (ty.pointee_space(), ty) {
             (Some(space), _) => self.pointer_to(space, Type::I8),
             (_, Type::VOID) => self.composite(Op::TypeVoid, &[]),
@@ -91,7 +96,7 @@ impl Declarations {
             _ if ty.lanes() > 4 => self.require(Capability::Vector16, 0),
             _ => {}
         }
-        self.types.insert(ty, id);
+        self.types.push((ty, id));
         id
     }
 

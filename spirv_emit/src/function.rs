@@ -55,9 +55,10 @@ impl<'a, 'options> Writer<'a, 'options> {
         kernel: Option<&Program>,
     ) -> Needs {
         let ids = Table::filled(function.insts.len(), 0);
-        let (windows, needs, code) = Default::default();
+        let (windows, needs) = Default::default();
+        let code = Section(Vec::with_capacity(4 * function.insts.len()));
         let mut writer = Self { module, function, callees, windows, needs, code, ids };
-        let cfg = Cfg::new(function);
+        let cfg = Cfg::of(function);
         let mut labels = Table::filled(cfg.blocks(), 0);
         cfg.order().iter().for_each(|&block| labels[block] = writer.declarations().id());
         writer.prologue(id, labels[Block::ENTRY], kernel);

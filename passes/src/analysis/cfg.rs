@@ -1,5 +1,8 @@
 //! The control-flow graph of a function's reachable blocks.
 
+use std::sync::{Arc, OnceLock};
+
+use super::dominators::Dominators;
 use super::groups::Groups;
 use crate::ir::{Block, Function, Table};
 
@@ -7,26 +10,41 @@ use crate::ir::{Block, Function, Table};
 pub type Incoming = Groups<Block, (Block, u32)>;
 
 /// Successors and predecessors, with one entry per edge.
+#[derive(Debug)]
 pub struct Cfg {
     successors: Groups<Block, Block>,
     incoming: Incoming,
     order: Vec<Block>,
+    dominators: OnceLock<Dominators>,
 }
 
 impl Cfg {
-    pub fn new(function: &Function) -> Self {
-        let successors = successors(function);
+    /// Few passes change an edge, so a function remembers its last graph, which is checked and handed out again.
+    pub fn of(function: &Function) -> Arc<Self> {
+        let still_holds = |cfg: &Arc<Self>| {
+            cfg.blocks() == function.blocks.len()
+                && function.blocks.iter().all(|(block, data)| {
+                    let (edges, known) = (&data.terminator.edges[..], cfg.successors(block));
+                    edges.len() == known.len() && edges.iter().zip(known).all(|(edge, &known)| edge.target == known)
+                })
+        };
+        let cfg = function.last_cfg.take().filter(still_holds).unwrap_or_else(|| Arc::new(Self::new(function)));
+        function.last_cfg.replace(Some(cfg.clone()));
+        cfg
+    }
+
+    fn new(function: &Function) -> Self {
+        let successors = Groups::in_order(function.blocks.values().map(|block| block.terminator.targets()));
         let order = reverse_postorder(&successors);
         let mut edges = Vec::with_capacity(successors.items().len());
         for &from in &order {
             edges.extend(successors[from].iter().enumerate().map(|(edge, &to)| (to, (from, edge as u32))));
         }
-        Self { incoming: Groups::new(successors.keys(), &edges), successors, order }
+        Self { incoming: Groups::new(successors.keys(), &edges), successors, order, dominators: OnceLock::new() }
     }
 
-    /// The reachable blocks, each before those that it dominates.
-    pub fn reverse_postorder(function: &Function) -> Vec<Block> {
-        reverse_postorder(&successors(function))
+    pub fn dominators(&self) -> &Dominators {
+        self.dominators.get_or_init(|| Dominators::new(self))
     }
 
     /// Marks `start` and the blocks that lead to it, going only through unmarked blocks that `passes` accepts.
@@ -44,7 +62,7 @@ impl Cfg {
         self.successors.keys()
     }
 
-    /// The reachable blocks in reverse postorder.
+    /// The reachable blocks in reverse postorder, so each before those that it dominates.
     pub fn order(&self) -> &[Block] {
         &self.order
     }
@@ -71,10 +89,6 @@ impl Cfg {
     pub fn incoming(&self) -> &Incoming {
         &self.incoming
     }
-}
-
-fn successors(function: &Function) -> Groups<Block, Block> {
-    Groups::in_order(function.blocks.values().map(|block| block.terminator.edges.iter().map(|edge| edge.target)))
 }
 
 fn reverse_postorder(successors: &Groups<Block, Block>) -> Vec<Block> {

@@ -3,6 +3,7 @@
 use super::cfg::Cfg;
 use crate::ir::{Block, Table};
 
+#[derive(Debug)]
 pub struct Dominators {
     parents: Table<Block, Option<Block>>,
     /// A block dominates those whose range starts within its own.
@@ -10,7 +11,7 @@ pub struct Dominators {
 }
 
 impl Dominators {
-    pub fn new(cfg: &Cfg) -> Self {
+    pub(super) fn new(cfg: &Cfg) -> Self {
         let parents = immediate_dominators(cfg);
         let mut sizes = Table::filled(cfg.blocks(), 1);
         for &block in cfg.order().iter().rev() {
@@ -133,7 +134,7 @@ fn least_on_path(nodes: &mut [Node], start: usize, path: &mut Vec<usize>) -> usi
 fn a_dominator_is_a_block_whose_removal_cuts_another_off() {
     for edges in Cfg::random_edges() {
         let cfg = Cfg::from_edges(&edges);
-        let dominators = Dominators::new(&cfg);
+        let dominators = cfg.dominators();
         for &removed in &cfg.order()[1..] {
             let rest: Vec<_> = edges.iter().copied().filter(|edge| edge.1 != removed).collect();
             let rest = Cfg::from_edges(&rest);

@@ -88,7 +88,7 @@ impl Frontiers {
 fn a_frontier_is_the_joins_at_which_dominance_ends() {
     for edges in Cfg::random_edges() {
         let cfg = Cfg::from_edges(&edges);
-        let dominators = Dominators::new(&cfg);
+        let dominators = cfg.dominators();
         let mut frontiers = Frontiers::new(&cfg, &dominators);
         for &block in cfg.order() {
             let ends = |&(from, to): &(Block, Block)| {

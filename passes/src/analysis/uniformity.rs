@@ -146,6 +146,10 @@ impl Analysis<'_> {
         let aligned = |value| is_multiple_of_32(function, value, 3);
         let mut operands = Varies::Never;
         function.operands(value, |operand| operands = operands.max(whole(operand)));
+        let op = &function[value].op;
+        if operands < Varies::ByLane && op.is_pure() && !matches!(op, Op::Builtin { .. }) {
+            return (operands, operands);
+        }
         let in_rows = if self.warps_lie_in_rows { Varies::ByWarp } else { Varies::ByLane };
 
         let varies = match function[value].op {

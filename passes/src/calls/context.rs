@@ -31,7 +31,7 @@ pub fn pass_context(program: &mut Program, options: &Options) {
     for id in graph.bottom_up() {
         let function = &program.functions[id];
         needs[id] = graph.callees[id].iter().flat_map(|&callee| needs[callee].iter().copied()).collect();
-        function.placed().for_each(|value| needs[id].extend(Context::of(function[value].op)));
+        function.placed().filter_map(|value| Context::of(function[value].op)).for_each(|own| _ = needs[id].insert(own));
     }
 
     let windows = &program.windows;

@@ -39,7 +39,7 @@ pub fn unwind_exits(program: &mut Program, options: &Options) {
 }
 
 fn exits(function: &Function) -> Vec<Block> {
-    let mut blocks = Cfg::reverse_postorder(function);
+    let mut blocks = Cfg::of(function).order().to_vec();
     blocks.retain(|&block| function[block].terminator.flow == Flow::Exit);
     blocks
 }

@@ -62,7 +62,7 @@ fn choose(program: &Program) -> Result<Table<FunctionId, bool>, Diagnostic> {
     let mut before = 0;
     for id in graph.bottom_up() {
         let (function, callees) = (&program.functions[id], &graph.callees[id]);
-        let own = function.placed().count() + Cfg::reverse_postorder(function).len();
+        let own = function.placed().count() + Cfg::of(function).order().len();
         before += own;
         sizes[id] = callees
             .iter()
@@ -82,7 +82,7 @@ fn choose(program: &Program) -> Result<Table<FunctionId, bool>, Diagnostic> {
 fn expand<'a>(function: &mut Function, body: impl Fn(FunctionId) -> Option<&'a Function>) {
     // Without recursion no two copies of a function run at once, so they share their slots.
     let mut first_slots = FxHashMap::default();
-    let mut work = Cfg::reverse_postorder(function);
+    let mut work = Cfg::of(function).order().to_vec();
     while let Some(mut block) = work.pop() {
         let terminator = std::mem::take(&mut function[block].terminator);
         for value in std::mem::take(&mut function[block].insts) {
@@ -121,7 +121,7 @@ pub(super) fn copy_body(
     first_slot: usize,
     returning: impl Fn(Option<Value>) -> Terminator,
 ) -> Vec<Block> {
-    let order = Cfg::reverse_postorder(callee);
+    let order = Cfg::of(callee).order().to_vec();
     let mut blocks = Table::filled(callee.blocks.len(), Block::ENTRY);
     order.iter().for_each(|&block| blocks[block] = function.add_block(&[]));
     let mut copies: Table<Value, Option<Value>> = Table::filled(callee.insts.len(), None);

@@ -79,7 +79,7 @@ fn merge(program: &Program, component: &[FunctionId], options: &Options) -> Resu
         copies.insert(call.after, carry_across(&b, call, places.len(), live));
         places.push(call.resume);
     }
-    let body = Cfg::reverse_postorder(&function);
+    let body = Cfg::of(&function).order().to_vec();
     reconnect(&mut function, options, &body, &copies);
 
     let dispatch = Dispatch::new(&function, &places);

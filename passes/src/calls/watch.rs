@@ -48,7 +48,7 @@ pub fn has_faulted(b: &Builder, access: AtomicAccess) -> Value {
 
 /// The back edges of each loop that only another thread may end, and whether an operation in it waits.
 fn loops_to_watch(function: &Function) -> Vec<(Vec<(Block, u32)>, bool)> {
-    let cfg = Cfg::new(function);
+    let cfg = Cfg::of(function);
     let (loops, incoming) = (Loops::new(&cfg), cfg.incoming());
     let ops = |block: Block| function[block].insts.iter().map(|&value| function[value].op);
     let waits = loops.holding(|block| ops(block).any(|op| op.may_wait()));
@@ -58,7 +58,7 @@ fn loops_to_watch(function: &Function) -> Vec<(Vec<(Block, u32)>, bool)> {
         cfg.mark_ancestors(block, &mut ends, |_| true);
     }
 
-    let (dominators, homes) = (Dominators::new(&cfg), function.homes());
+    let (dominators, homes) = (cfg.dominators(), function.homes());
     let suspects = loops.headers().filter(|&header| waits[header] || fences[header] || !ends[header]);
     let watched = suspects.filter_map(|header| {
         let back_edges = incoming[header].iter().copied().filter(|edge| loops.contains(header, edge.0)).collect();

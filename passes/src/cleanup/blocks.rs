@@ -8,7 +8,7 @@ pub fn remove_trivial_params(function: &mut Function) {
     if function.blocks.values().skip(1).all(|block| block.params.is_empty()) {
         return;
     }
-    let cfg = Cfg::new(function);
+    let cfg = Cfg::of(function);
     let incoming = cfg.incoming();
     let mut keep = Vec::new();
     for &block in &cfg.order()[1..] {
@@ -66,10 +66,11 @@ pub fn fold_branches(function: &mut Function) -> bool {
 
 /// Appends each block to its only predecessor, where that has no other successor.
 pub fn merge(function: &mut Function) {
-    let order = Cfg::reverse_postorder(function);
+    let cfg = Cfg::of(function);
+    let order = cfg.order();
     let mut entries = Table::filled(function.blocks.len(), 0u32);
     order.iter().flat_map(|&block| function[block].terminator.targets()).for_each(|target| entries[target] += 1);
-    for block in order {
+    for &block in order {
         while function[block].terminator.flow == Flow::Jump && entries[function[block].terminator.edges[0].target] == 1
         {
             let edge = function[block].terminator.edges.swap_remove(0);

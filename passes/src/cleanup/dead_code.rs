@@ -5,7 +5,7 @@ use crate::analysis::cfg::Cfg;
 use crate::ir::{Block, BlockData, Effects, Function, Op, Table, Value};
 
 pub fn remove_dead_code(function: &mut Function) {
-    let cfg = Cfg::new(function);
+    let cfg = Cfg::of(function);
     let (incoming, ranks) = (cfg.incoming(), cfg.ranks());
     let mut live = Table::filled(function.insts.len(), false);
     let mut places: Table<Value, (Block, u32)> = Table::filled(function.insts.len(), (Block::ENTRY, 0));

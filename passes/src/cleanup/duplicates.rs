@@ -5,20 +5,26 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::analysis::cfg::Cfg;
-use crate::analysis::dominators::Dominators;
 use crate::ir::{Function, fold};
 use crate::options::Options;
 
+/// More would not fit the processor's cache. Duplicates that lie further apart are left to the driver.
+const MAX_REMEMBERED: usize = 14_000;
+
 pub fn fold_and_reuse(function: &mut Function, options: &Options) {
-    let dominators = Dominators::new(&Cfg::new(function));
+    let cfg = Cfg::of(function);
+    let dominators = cfg.dominators();
     // By the hash alone, which keeps the map small. A collision loses no more than a reuse.
-    let count = function.blocks.values().map(|block| block.insts.len()).sum();
-    let mut latest = FxHashMap::with_capacity_and_hasher(count, FxBuildHasher);
+    let count: usize = function.blocks.values().map(|block| block.insts.len()).sum();
+    let mut latest = FxHashMap::with_capacity_and_hasher(count.min(MAX_REMEMBERED), FxBuildHasher);
     function.rewrite(options, |b, value, inst| {
         if !inst.op.is_pure() {
             return None;
         }
         fold::simplify(b, inst.op, inst.ty).or_else(|| {
+            if latest.len() == MAX_REMEMBERED {
+                latest.clear();
+            }
             let hash = FxBuildHasher.hash_one((inst.op, inst.ty)) as u32;
             let known = latest.entry(hash).or_insert((value, b.block()));
             let (earlier, home) = *known;

@@ -9,7 +9,7 @@ const MAX_EDGES: usize = 8192;
 pub fn legalise_edges(function: &mut Function) {
     let mut latest_source = Table::filled(function.blocks.len(), None);
     let mut entries = Table::filled(function.blocks.len(), 0);
-    for from in Cfg::reverse_postorder(function) {
+    for &from in Cfg::of(function).order() {
         for edge in 0..function[from].terminator.edges.len() {
             let to = function[from].terminator.edges[edge].target;
             entries[to] += usize::from(!function[to].params.is_empty());
@@ -21,7 +21,7 @@ pub fn legalise_edges(function: &mut Function) {
         split_switch(function, from);
     }
     if entries.values().any(|&count| count > MAX_EDGES) {
-        let cfg = Cfg::new(function);
+        let cfg = Cfg::of(function);
         let (incoming, ranks) = (cfg.incoming(), cfg.ranks());
         for block in entries.keys().filter(|&block| entries[block] > MAX_EDGES) {
             // A funnel of both would be a second entry to the loop.

@@ -7,7 +7,7 @@ use crate::options::Options;
 
 /// Conceals the integers that a loop's header receives, if several edges enter the loop.
 pub fn conceal_loop_entries(function: &mut Function, options: &Options) {
-    let cfg = Cfg::new(function);
+    let cfg = Cfg::of(function);
     let ranks = cfg.ranks();
     let mut headers = cfg.order().to_vec();
     headers.retain(|&block| {

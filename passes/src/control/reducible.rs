@@ -10,7 +10,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::dispatch::Dispatch;
 use crate::analysis::budget::{Budget, TooComplex};
 use crate::analysis::cfg::{Cfg, Incoming};
-use crate::analysis::dominators::Dominators;
 use crate::ir::{Block, Edge, Function, Program};
 
 /// What it costs to look for a block's cycle.
@@ -26,13 +25,13 @@ pub fn make_reducible(program: &mut Program) -> Result<(), TooComplex> {
 }
 
 fn add_headers(function: &mut Function) -> Result<(), TooComplex> {
-    let cfg = Cfg::new(function);
+    let cfg = Cfg::of(function);
     let ranks = cfg.ranks();
     let mut retreating = cfg.edges().filter(|&(from, to)| ranks[to] <= ranks[from]).peekable();
     if retreating.peek().is_none() {
         return Ok(());
     }
-    let dominators = Dominators::new(&cfg);
+    let dominators = cfg.dominators();
     // Every cycle with several entries holds the target of such an edge.
     let suspects: FxHashSet<_> =
         retreating.filter(|&(from, to)| !dominators.dominates(to, from)).map(|edge| edge.1).collect();

@@ -72,7 +72,7 @@ pub fn drive(
 
     points.iter_mut().filter(|point| point.before == Block::ENTRY).for_each(|point| point.before = start);
 
-    let body = Cfg::reverse_postorder(function).split_off(1);
+    let body = Cfg::of(function).order()[1..].to_vec();
     let requests = points.iter().flat_map(|point| point.request.iter().map(|&value| (value, point.before)));
     let mut live = live_into(function, &Vec::from_iter(points.iter().map(|point| point.after)), requests)?;
     hoist_invariants(function, &body, &mut live);

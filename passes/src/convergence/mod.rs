@@ -65,7 +65,7 @@ pub fn converge(program: &mut Program, options: &Options) -> Result<(), Diagnost
 
 /// Leads the back edges of each loop through one new block, where the threads of an iteration meet.
 fn add_latches(function: &mut Function) {
-    let cfg = Cfg::new(function);
+    let cfg = Cfg::of(function);
     let (ranks, incoming) = (cfg.ranks(), cfg.incoming());
     for &header in cfg.order() {
         let back_edges: Vec<_> =

@@ -63,7 +63,7 @@ pub fn schedule(program: &mut Program, polling_loops: &[Block], options: &Option
 
 /// Makes polling loops yield, and the lanes of loops that ask for the active mask finish each iteration together.
 fn add_latch_points(function: &mut Function, polling_loops: &[Block]) {
-    let loops = Loops::new(&Cfg::new(function));
+    let loops = Loops::new(&Cfg::of(function));
     let asking =
         loops.holding(|block| function[block].insts.iter().any(|&value| function[value].op == Op::ActiveMask {}));
     let yields = polling_loops.iter().map(|&header| (header, Op::Yield {}));
@@ -78,7 +78,7 @@ fn add_latch_points(function: &mut Function, polling_loops: &[Block]) {
 /// Numbers the instructions so that within an iteration a lane only moves to higher numbers.
 fn number_sites(function: &Function) -> Table<Value, u32> {
     let mut sites = Table::filled(function.insts.len(), 0);
-    let loops = Loops::new(&Cfg::new(function));
+    let loops = Loops::new(&Cfg::of(function));
     let insts = loops.order().iter().flat_map(|&block| &function[block].insts);
     insts.filter(|&&value| function[value].op.may_wait()).zip(0..).for_each(|(&value, site)| sites[value] = site);
     sites

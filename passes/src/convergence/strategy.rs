@@ -5,7 +5,6 @@ use super::own_warp::may_await_own_warp;
 use super::polling::{Poll, polling_loops};
 use crate::analysis::budget::Budget;
 use crate::analysis::cfg::Cfg;
-use crate::analysis::dominators::Dominators;
 use crate::analysis::loops::Loops;
 use crate::analysis::uniformity::{Uniformity, Varies};
 use crate::ir::{BarrierKind, Block, Effects, Function, Op, Program, Table};
@@ -24,11 +23,11 @@ pub struct Plan {
 
 pub fn choose(program: &Program, target: Target) -> Plan {
     let (function, shape) = (program.kernel(), program.interface.required_block);
-    let cfg = Cfg::new(function);
+    let cfg = Cfg::of(function);
     let loops = Loops::new(&cfg);
     let may_poll = program.interface.max_threads > 1 && function.has(Op::may_poll);
-    let polls = if may_poll { polling_loops(function, &loops, &Dominators::new(&cfg)) } else { Vec::new() };
-    let mut kernel = Kernel { program, function, cfg, loops, shape, target, uses_warps: false };
+    let polls = if may_poll { polling_loops(function, &loops, cfg.dominators()) } else { Vec::new() };
+    let mut kernel = Kernel { program, function, cfg: &cfg, loops, shape, target, uses_warps: false };
     kernel.uses_warps =
         kernel.any(|_, op| op.effects().contains(Effects::CONVERGENT) && !matches!(op, Op::Barrier { .. }));
     let polling_loops = polls.iter().map(|poll| poll.header).collect();
@@ -52,7 +51,7 @@ pub fn choose(program: &Program, target: Target) -> Plan {
 struct Kernel<'a> {
     program: &'a Program,
     function: &'a Function,
-    cfg: Cfg,
+    cfg: &'a Cfg,
     loops: Loops,
     shape: Option<[u32; 3]>,
     target: Target,
@@ -95,13 +94,13 @@ impl Kernel<'_> {
         if polls.iter().any(|poll| {
             !self.target.has(Capabilities::INDEPENDENT_SUBGROUPS)
                 || budget.spend(self.function.insts.len()).is_err()
-                || may_await_own_warp(self.function, &self.cfg, poll, self.shape)
+                || may_await_own_warp(self.function, self.cfg, poll, self.shape)
         }) {
             return Err("a loop may wait for another thread of the block");
         }
 
         let tangled = |_| "its control flow is too tangled to analyse";
-        let uniformity = Uniformity::new(self.function, &self.cfg, &self.loops, self.shape).map_err(tangled)?;
+        let uniformity = Uniformity::new(self.function, self.cfg, &self.loops, self.shape).map_err(tangled)?;
         let unaligned_barrier = |varies| {
             self.any(|block, op| matches!(op, Op::Barrier { aligned: false, .. }) && uniformity.apart[block] >= varies)
         };
@@ -147,7 +146,7 @@ impl Kernel<'_> {
 
 /// Whether a jump leaves two loops at once, or a loop has several ways round and several ways out.
 fn has_tangled_loop(function: &Function) -> bool {
-    let cfg = Cfg::new(function);
+    let cfg = Cfg::of(function);
     let loops = Loops::new(&cfg);
     let mut exits = Table::filled(cfg.blocks(), 0);
     for (from, to) in cfg.edges() {

@@ -125,7 +125,7 @@ pub struct Ranges {
 impl Ranges {
     pub fn new(function: &Function) -> Self {
         let mut ranges = Self { values: FxHashMap::default(), operations: FxHashMap::default() };
-        let cfg = Cfg::new(function);
+        let cfg = Cfg::of(function);
         let incoming = cfg.incoming();
         for &block in cfg.order() {
             for (nth, &param) in function[block].params.iter().enumerate() {

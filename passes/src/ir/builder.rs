@@ -99,7 +99,12 @@ impl<'a> Builder<'a> {
 
     /// Appends an existing instruction that is in no block.
     pub fn append(&self, value: Value) {
-        self.function()[self.block()].insts.push(value);
+        let insts = &mut self.function()[self.block()].insts;
+        if insts.capacity() == 0 {
+            // Most blocks then never grow.
+            insts.reserve(10);
+        }
+        insts.push(value);
     }
 
     /// The constant with the low bits of `bits`; for a float type they are its encoding.

@@ -1,11 +1,14 @@
 //! Functions in SSA form. Blocks take parameters, and edges pass them arguments.
 
+use std::cell::RefCell;
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Block, List, Op, SlotId, Table, Type, Value};
+use crate::analysis::cfg::Cfg;
 
 /// A place in the PTX, as a byte offset into all the module's sources laid end to end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -148,6 +151,8 @@ pub struct Function {
     pub slots: Table<SlotId, Slot>,
     /// Whether a value has been replaced since aliases were last resolved.
     pub(super) has_aliases: bool,
+    /// For [`Cfg::of`].
+    pub(crate) last_cfg: RefCell<Option<Arc<Cfg>>>,
     lists: Vec<Value>,
     constants: FxHashMap<(Type, u64), Value>,
 }
@@ -163,6 +168,7 @@ impl Function {
             blocks: Table::default(),
             slots: Table::default(),
             has_aliases: false,
+            last_cfg: RefCell::default(),
             lists: Vec::new(),
             constants: FxHashMap::default(),
         };

@@ -17,7 +17,7 @@ impl Display for Program {
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "{} -> {:?}", self.name, self.result)?;
-        for block in Cfg::reverse_postorder(self) {
+        for &block in Cfg::of(self).order() {
             let data = &self[block];
             let params = data.params.iter().map(|&param| format!("{param:?}: {:?}", self[param].ty));
             writeln!(f, "{block:?}{}:{}", parenthesised(params), if data.rolled { " rolled" } else { "" })?;

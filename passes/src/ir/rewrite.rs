@@ -12,10 +12,10 @@ impl Function {
     ///
     /// It resolves the aliases that it meets, so none is left in a reachable block.
     pub fn rewrite(&mut self, options: &Options, mut rewrite: impl FnMut(&Builder, Value, Inst) -> Option<Value>) {
-        let order = Cfg::reverse_postorder(self);
+        let cfg = Cfg::of(self);
         let b = Builder::new(self, options);
         let mut insts = Vec::new();
-        for block in order {
+        for &block in cfg.order() {
             insts.clear();
             insts.append(&mut b.function()[block].insts);
             let mut terminator = std::mem::take(&mut b.function()[block].terminator);

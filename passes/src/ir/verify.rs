@@ -4,7 +4,6 @@ use super::attributes::*;
 use super::print::Instruction;
 use super::{Block, Flow, Function, Op, Program, Table, Type, Value};
 use crate::analysis::cfg::Cfg;
-use crate::analysis::dominators::Dominators;
 
 impl Program {
     /// Describes the first broken invariant.
@@ -36,8 +35,8 @@ fn types(function: &Function, values: &[Value]) -> impl Iterator<Item = Type> {
 impl Function {
     /// Describes the first broken invariant.
     pub fn verify(&self) -> Result<(), String> {
-        let cfg = Cfg::new(self);
-        let dominators = Dominators::new(&cfg);
+        let cfg = Cfg::of(self);
+        let dominators = cfg.dominators();
         let fail = |what: String, why: &str| Err(format!("in {}, `{what}` {why}", self.name));
         if !cfg.incoming()[Block::ENTRY].is_empty() {
             return fail("b0".into(), "has a predecessor");

@@ -26,7 +26,7 @@ enum Recipe {
 }
 
 pub fn recover_pointers(function: &mut Function, bases: Bases, options: &Options) {
-    let cfg = Cfg::new(function);
+    let cfg = Cfg::of(function);
     let recipes = plan(function, &cfg);
     let mut pointers: Table<Value, Option<Value>> = Table::filled(function.insts.len(), None);
     let steps = options.target.has(Capabilities::VECTORISER).then(|| guess_steps(function, &cfg));

@@ -66,7 +66,7 @@ impl Uses {
         let escapes = function.slots.values().map(|slot| slot.argument.is_some()).collect();
         let mut uses = Self { accesses: FxHashMap::default(), escapes, cuts: FxHashSet::default() };
         let mut places: Table<Value, Option<Place>> = Table::filled(function.insts.len(), None);
-        for block in Cfg::reverse_postorder(function) {
+        for &block in Cfg::of(function).order() {
             for &value in &function[block].insts {
                 places[value] = derive(function, &places, value);
                 let accessed = match function[value].op {

@@ -80,7 +80,7 @@ fn widen(tags: &mut Tags, more: Tags) -> bool {
 impl Analysis<'_> {
     fn sweep(&mut self, id: FunctionId) {
         let function = &self.program.functions[id];
-        for block in Cfg::reverse_postorder(function) {
+        for &block in Cfg::of(function).order() {
             for &value in &function[block].insts {
                 let tags = self.transfer(id, value);
                 self.values[id][value] |= tags;

@@ -25,7 +25,7 @@ pub fn widen_terms(program: &mut Program, options: &Options) {
         _ => interface.max_threads,
     };
     let kernel = program.kernel_mut();
-    let cfg = Cfg::new(kernel);
+    let cfg = Cfg::of(kernel);
     let steps = guess_steps(kernel, &cfg);
     let mut splitter = Splitter::new(kernel, &cfg, Some(&steps));
     let mut unwrapped = FxHashMap::default();

@@ -15,7 +15,7 @@ use crate::ir::{Block, Builtin, Effects, Flow, Function, Op, Table, Value};
 const MAX_BLOCKS: usize = 32;
 
 pub fn copy_unrolled_loops(kernel: &mut Function) {
-    let cfg = Cfg::new(kernel);
+    let cfg = Cfg::of(kernel);
     let loops = Loops::new(&cfg);
     if loops.headers().nth(1).is_none() {
         return;

@@ -19,7 +19,7 @@ pub fn live_into(
     targets: &[Block],
     more_uses: impl IntoIterator<Item = (Value, Block)>,
 ) -> Result<Vec<Vec<Value>>, TooComplex> {
-    let (cfg, homes) = (Cfg::new(function), function.homes());
+    let (cfg, homes) = (Cfg::of(function), function.homes());
     let mut uses = Vec::new();
     for &block in cfg.order() {
         let mut record = |value: Value| {

@@ -63,8 +63,8 @@ impl Variables {
         if self.reads.is_empty() {
             return;
         }
-        let cfg = Cfg::new(function);
-        let dominators = Dominators::new(&cfg);
+        let cfg = Cfg::of(function);
+        let dominators = cfg.dominators();
         let mut solver = Solver {
             frontiers: Frontiers::new(&cfg, &dominators),
             incoming: cfg.incoming(),
@@ -94,7 +94,7 @@ struct Site {
 
 struct Solver<'a> {
     function: &'a mut Function,
-    dominators: Dominators,
+    dominators: &'a Dominators,
     frontiers: Frontiers,
     incoming: &'a Incoming,
     sites: Table<Block, Site>,

@@ -44,7 +44,7 @@ impl Attempt<'_> {
 pub(crate) fn opcodes(text: &str) -> Result<Vec<Opcode>, Mismatch> {
     let mut found = Vec::new();
     let mut best: Option<Attempt> = None;
-    for form in Form::all() {
+    for form in Form::all().iter().filter(|form| form.mnemonic.as_bytes().first() == text.as_bytes().first()) {
         let Some(modifiers) = modifiers_after(form, text) else { continue };
         if let Err(attempt) = try_form(form, modifiers, &mut found)
             && best.as_ref().is_none_or(|best| attempt.rank() > best.rank())

@@ -1,6 +1,6 @@
 //! Compiles kernels with the real GPU compilers, which need no GPU, and reads their assembly.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::{env, fmt, fs};
@@ -64,9 +64,30 @@ struct Compiled {
     spilled: usize,
 }
 
+impl Compiled {
+    /// The instructions from a label to the furthest jump back to it.
+    fn longest_loop(&self) -> usize {
+        let code = self.assembly.lines().filter_map(|line| line.split([';', '/']).next()).map(str::trim);
+        let (mut labels, mut count, mut longest) = (HashMap::new(), 0, 0);
+        for line in code.filter(|line| !line.is_empty()) {
+            if let Some(label) = line.strip_suffix(':') {
+                labels.insert(label, count);
+            } else {
+                count += 1;
+                longest = line
+                    .split_whitespace()
+                    .filter_map(|word| Some(count - labels.get(word)?))
+                    .fold(longest, usize::max);
+            }
+        }
+        longest
+    }
+}
+
 impl fmt::Display for Compiled {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:>7}{:>6}{:>6}{:>7}", self.instructions, self.registers, self.simd_width, self.spilled)
+        let Self { instructions, registers, simd_width, spilled, .. } = self;
+        write!(f, "{instructions:>7}{:>6}{registers:>6}{simd_width:>6}{spilled:>7}", self.longest_loop())
     }
 }
 
@@ -79,8 +100,8 @@ impl Gpu {
     /// AMD's twins flush subnormals, so ours do too, and a last column gives the count when they do not.
     fn table(&self, model: Model, benchmarks: &[Benchmark]) -> Result {
         let flush = model == Model::Navi31;
-        let (columns, last) = ("  count  regs  SIMD spills", if flush { "  with subnormals" } else { "" });
-        println!("{model:<16}{:>26}{:>26}\n{:<16}{columns}{columns}   ratio{last}", "ours", "twin", "");
+        let (columns, last) = ("  count  loop  regs  SIMD spills", if flush { "  with subnormals" } else { "" });
+        println!("{model:<16}{:>32}{:>32}\n{:<16}{columns}{columns}   ratio{last}", "ours", "twin", "");
         let (mut ratios, mut exact_ratios) = (Vec::new(), Vec::new());
         for benchmark in benchmarks {
             let rolled = Some(benchmark.path("rolled.ptx")).filter(|path| self.same_loops && path.exists());
@@ -104,7 +125,7 @@ impl Gpu {
             }
         }
         let exact = if flush { format!("{:>17.2}", geometric_mean(&exact_ratios)) } else { String::new() };
-        println!("{:<68}{:>8.2}{exact}\n", "geometric mean, without tensor", geometric_mean(&ratios));
+        println!("{:<80}{:>8.2}{exact}\n", "geometric mean, without tensor", geometric_mean(&ratios));
         Ok(())
     }
 }

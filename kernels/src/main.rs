@@ -34,6 +34,13 @@ enum Command {
     },
     /// Show how translation time grows with the input
     Scaling(translation::Timing),
+    /// Translate one file, and print the seconds and the peak megabytes. `scaling` runs this
+    #[command(hide = true)]
+    TranslateOnce {
+        file: PathBuf,
+        #[command(flatten)]
+        timing: translation::Timing,
+    },
     /// Build one file on the default device. `gpu` runs this under Mesa's compiler
     #[command(hide = true)]
     Build(gpu::Build),
@@ -50,6 +57,7 @@ fn main() -> std::process::ExitCode {
         Command::Contraction => gpu::check_contraction(),
         Command::Translate { files, timing } => timing.files(files),
         Command::Scaling(timing) => timing.scaling(),
+        Command::TranslateOnce { file, timing } => timing.once(&file),
         Command::Build(build) => build.execute(),
         Command::BuildKernels { file, kernels } => compile::build_kernels(&file, &kernels),
     };

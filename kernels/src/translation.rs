@@ -1,24 +1,25 @@
 //! Times the translator, stage by stage, on one thread.
 
 use std::fmt::Write;
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
 
 use clap::Args;
 use cpu_time::ThreadTime;
 use passes::link::{Linked, Unit};
 use passes::pipeline;
-use ptx::{Options, Target};
+use ptx::Options;
 use spirv_emit::Emitter;
 
-use crate::Result;
+use crate::{Result, gpu};
 
 #[derive(Args)]
 pub struct Timing {
     /// The target to translate for
     #[arg(long, default_value = "intel-gpu")]
-    target: Target,
-    /// How often each module is translated; the best time counts
+    target: String,
+    /// How often each module is translated
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
 }
@@ -68,19 +69,40 @@ impl Timing {
 
     /// Prints how the time grows when generated modules grow tenfold.
     pub fn scaling(&self) -> Result {
+        let folder = tempfile::tempdir()?;
         println!("{:<24}{:>8}{:>10}{:>10}{:>10}", "", "MB", "seconds", "growth", "peak MB");
         for (name, shapes) in
             [("kernels of 100 blocks", [(100, 50), (1000, 50)]), ("one kernel", [(1, 5000), (1, 50_000)])]
         {
-            let mut before = None;
-            for (kernels, guards) in shapes {
-                let text = generate(kernels, guards)?;
-                let seconds = self.best(text.as_bytes())?.total();
-                let growth = before.replace(seconds).map_or(String::new(), |before| format!("{:.1}", seconds / before));
-                let size = text.len() as f64 / 1e6;
-                println!("{name:<24}{size:>8.2}{seconds:>10.3}{growth:>10}{:>10.1}", peak_megabytes()?);
+            let files = ["small.ptx", "large.ptx"].map(|name| folder.path().join(name));
+            for (file, (kernels, guards)) in files.iter().zip(shapes) {
+                fs::write(file, generate(kernels, guards)?)?;
+            }
+            // The two runs of a pair meet about the same load, and the pair with the median growth counts.
+            let pair = |_| Ok([self.in_new_process(&files[0])?, self.in_new_process(&files[1])?]);
+            let mut pairs = (0..self.rounds).map(pair).collect::<Result<Vec<_>>>()?;
+            let growth = |[small, large]: &[[f64; 2]; 2]| large[0] / small[0];
+            pairs.sort_by(|a, b| growth(a).total_cmp(&growth(b)));
+            let median = pairs[pairs.len() / 2];
+            let growths = [String::new(), format!("{:.1}", growth(&median))];
+            for ((file, [seconds, peak]), growth) in files.iter().zip(median).zip(growths) {
+                let size = file.metadata()?.len() as f64 / 1e6;
+                println!("{name:<24}{size:>8.2}{seconds:>10.3}{growth:>10}{peak:>10.1}");
             }
         }
+        Ok(())
+    }
+
+    /// The seconds and the peak megabytes. In one process, only a small module would find its memory mapped already.
+    fn in_new_process(&self, file: &Path) -> Result<[f64; 2]> {
+        let mut command = Command::new(env::current_exe()?);
+        let output = gpu::output(command.args(["translate-once", "--target", &self.target]).arg(file))?;
+        let numbers = str::from_utf8(&output.stdout)?.split_whitespace().map(str::parse);
+        Ok(numbers.collect::<std::result::Result<Vec<_>, _>>()?[..].try_into()?)
+    }
+
+    pub fn once(&self, file: &Path) -> Result {
+        println!("{} {}", self.translate(&fs::read(file)?)?.total(), peak_megabytes()?);
         Ok(())
     }
 
@@ -91,7 +113,7 @@ impl Timing {
 
     /// What `ptx::translate` does, with a clock between the stages.
     fn translate(&self, text: &[u8]) -> Result<Stages> {
-        let options = Options { target: self.target, ..Options::default() };
+        let options = Options { target: self.target.parse()?, ..Options::default() };
         let (mut stages, mut since) = (Stages::default(), ThreadTime::now());
         let mut lap = |stage| {
             let now = ThreadTime::now();
@@ -121,11 +143,12 @@ impl Timing {
 fn generate(kernels: u32, guards: u32) -> Result<String> {
     let mut text = String::from(".version 8.0\n.target sm_80\n.address_size 64\n");
     for kernel in 0..kernels {
-        let count = guards + 1;
+        // Numbers of one length keep the size in proportion.
+        let (first, count) = (10_000, 10_000 + guards);
         writeln!(text, ".visible .entry k{kernel}(.param .u64 data) {{\n.reg .pred %p<{count}>;")?;
         writeln!(text, ".reg .b32 %r<{count}>, %sum;\n.reg .b64 %rd<{count}>, %base;")?;
         writeln!(text, "ld.param.u64 %base, [data];\nmov.u32 %sum, %tid.x;")?;
-        for n in 0..guards {
+        for n in first..count {
             writeln!(text, "\tsetp.eq.u32 \t%p{n}, %sum, {n};\n\t@%p{n} bra \t$L__BB{n};")?;
             writeln!(text, "\tmad.wide.u32 \t%rd{n}, %sum, 4, %base;\n\tld.global.u32 \t%r{n}, [%rd{n}+4];")?;
             writeln!(text, "\tst.global.u32 \t[%rd{n}], %r{n};\n\txor.b32 \t%sum, %sum, %r{n};\n$L__BB{n}:")?;

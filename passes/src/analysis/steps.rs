@@ -1,8 +1,8 @@
-//! Guesses by how much each value grows from one thread to the next along `x`. No result depends on a guess being
-//! right, only speed.
+//! Guesses by how much each value grows from one thread to the next along `x`. The translation is right
+//! whatever the guess, which only steers it past what drivers do slowly or wrongly.
 
 use super::cfg::Cfg;
-use crate::ir::{Binary, Builtin, Convert, Flow, Function, Op, Table, Type, Value};
+use crate::ir::{Binary, Builtin, Convert, Flow, Function, Op, Space, Table, Type, Value};
 
 /// The second round sees what comes back round a loop, and the third what follows from that.
 const ROUNDS: usize = 3;
@@ -42,7 +42,8 @@ fn step(function: &Function, steps: &Steps, value: Value) -> Option<i32> {
         Term::Scaled(x, factor) => Some(steps[x]?.wrapping_mul(factor)),
         Term::Sum(x, sign, y) => Some(steps[x]?.wrapping_add(steps[y]?.wrapping_mul(sign))),
         Term::Constant(_) | Term::Other => {
-            let mut shared = function[value].op.is_pure() || matches!(function[value].op, Op::Load { .. });
+            let mut shared = function[value].op.is_pure()
+                || matches!(function[value].op, Op::Load { access, .. } if access.space != Space::Local || access.invariant);
             function.operands(value, |operand| shared &= steps[operand] == Some(0));
             shared.then_some(0)
         }

@@ -3,5 +3,5 @@
 pub mod dispatch;
 pub mod edges;
 pub mod loop_entries;
-pub mod parted_loops;
+pub mod partings;
 pub mod reducible;

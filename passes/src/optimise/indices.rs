@@ -16,6 +16,8 @@ struct Unwrapped {
     value: Value,
     /// Whether none does. All threads agree, so asking costs a vectoriser one scalar branch.
     holds: Value,
+    /// By how much it grows from one thread to the next.
+    step: u64,
 }
 
 pub fn widen_terms(program: &mut Program, options: &Options) {
@@ -34,10 +36,8 @@ pub fn widen_terms(program: &mut Program, options: &Options) {
             Op::Convert { op: Convert::ZeroExtend, a } if b.ty(a) == Type::I32 && steps.get(a) == Some(&Some(1)) => {
                 widen(b, splitter.parts(b, a), width)
             }
-            Op::Binary { op: Binary::Add | Binary::Sub | Binary::Mul | Binary::Shl, .. } | Op::Offset { .. } => {
-                recompute(b, value, &unwrapped)
-            }
-            _ => None,
+            _ if unwrapped.is_empty() => None,
+            op => recompute(b, op, inst.ty, &unwrapped),
         }?;
         if b.bits(twin.holds) == Some(1) {
             return Some(twin.value);
@@ -58,7 +58,7 @@ fn widen(b: &Builder, Parts { rest, step, constant }: Parts, width: u32) -> Opti
     let has_room = zero_bits(b, start) >= width.next_power_of_two().ilog2();
     let holds = if has_room { b.bool(true) } else { b.ule(start, width.wrapping_neg()) };
     let thread = b.builtin(Builtin::ThreadId(0));
-    Some(Unwrapped { value: b.add(b.zext(start, Type::I64), b.zext(thread, Type::I64)), holds })
+    Some(Unwrapped { value: b.add(b.zext(start, Type::I64), b.zext(thread, Type::I64)), holds, step: 1 })
 }
 
 /// How many low bits of a value are sure to be zero.
@@ -70,28 +70,32 @@ fn zero_bits(b: &Builder, value: Value) -> u32 {
     }
 }
 
-/// A copy of an instruction on its operands' unwrapped values, if any has one.
-fn recompute(b: &Builder, value: Value, unwrapped: &FxHashMap<Value, Unwrapped>) -> Option<Unwrapped> {
-    let (mut op, mut holds) = (b.op(value), None);
-    let (Op::Binary { a: x, b: y, .. } | Op::Offset { pointer: x, index: y, .. }) = &mut op else { return None };
-    for operand in [x, y] {
-        if let Some(twin) = unwrapped.get(operand) {
-            *operand = twin.value;
-            holds = Some(holds.map_or(twin.holds, |others| b.and(others, twin.holds)));
-        }
-    }
-    holds.map(|holds| Unwrapped { value: b.emit(op, b.ty(value)), holds })
+/// A copy of a sum or a multiple on the unwrapped value of its operand.
+fn recompute(b: &Builder, mut op: Op, ty: Type, unwrapped: &FxHashMap<Value, Unwrapped>) -> Option<Unwrapped> {
+    let (operand, factor) = match &mut op {
+        Op::Binary { op: Binary::Add, a, b } => (if unwrapped.contains_key(a) { a } else { b }, 1),
+        Op::Binary { op: Binary::Mul, a, b: factor } => (a, b.bits(*factor)?),
+        Op::Binary { op: Binary::Shl, a, b: amount } => (a, 1 << (b.bits(*amount)? % 64)),
+        Op::Offset { pointer, .. } if unwrapped.contains_key(pointer) => (pointer, 1),
+        Op::Offset { stride, index, .. } => (index, u64::from(*stride)),
+        _ => return None,
+    };
+    let Unwrapped { value, holds, step } = *unwrapped.get(operand)?;
+    *operand = value;
+    Some(Unwrapped { value: b.emit(op, ty), holds, step: step.wrapping_mul(factor) })
 }
 
 /// The data of the general access is concealed, or the driver's compiler would merge the two again.
 fn access_either_way(b: &Builder, op: Op, ty: Type, unwrapped: &FxHashMap<Value, Unwrapped>) -> Option<Value> {
+    let side_by_side =
+        |address, ty: Type| unwrapped.get(&address).filter(|twin| ty.lanes() == 1 && twin.step == ty.bytes().into());
     match op {
-        Op::Load { access, address } if ty.lanes() == 1 => {
-            let (twin, load) = (unwrapped.get(&address)?, |address| b.emit(Op::Load { access, address }, ty));
+        Op::Load { access, address } => {
+            let (twin, load) = (side_by_side(address, ty)?, |address| b.emit(Op::Load { access, address }, ty));
             Some(b.if_else(twin.holds, || [load(twin.value)], || [b.conceal(load(address))])[0])
         }
-        Op::Store { access, address, value } if b.ty(value).lanes() == 1 => {
-            let twin = unwrapped.get(&address)?;
+        Op::Store { access, address, value } => {
+            let twin = side_by_side(address, b.ty(value))?;
             let store = |address, value| {
                 b.emit(Op::Store { access, address, value }, ty);
                 []

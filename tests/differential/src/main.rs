@@ -40,6 +40,9 @@ struct Arguments {
     /// Run N random programs with warp operations and barriers
     #[arg(long, value_name = "N")]
     warp_programs: Option<u64>,
+    /// Run N random programs whose threads all start from the same numbers
+    #[arg(long, value_name = "N")]
+    alike_programs: Option<u64>,
     /// The seed of the first program, and of the instructions' inputs
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -96,7 +99,10 @@ impl From<DeviceName> for Backend {
 
 impl Arguments {
     fn names_no_tests(&self) -> bool {
-        self.instructions.is_none() && self.programs.is_none() && self.warp_programs.is_none()
+        self.instructions.is_none()
+            && self.programs.is_none()
+            && self.warp_programs.is_none()
+            && self.alike_programs.is_none()
     }
 
     fn selection(&self) -> Option<Selection> {
@@ -104,9 +110,10 @@ impl Arguments {
         Some(Selection { patterns, thorough: self.thorough, seed: self.seed, newest: self.sm })
     }
 
-    fn seeds(&self) -> [(Kind, std::ops::Range<u64>); 2] {
+    fn seeds(&self) -> [(Kind, std::ops::Range<u64>); 3] {
         let default = if self.names_no_tests() { PROGRAMS } else { 0 };
-        let counts = [(Kind::Threads, self.programs), (Kind::Warps, self.warp_programs)];
+        let counts =
+            [(Kind::Threads, self.programs), (Kind::Warps, self.warp_programs), (Kind::Alike, self.alike_programs)];
         counts.map(|(kind, count)| (kind, self.seed..self.seed.saturating_add(count.unwrap_or(default))))
     }
 

@@ -17,6 +17,7 @@ pub fn run(kind: Kind, seeds: Range<u64>, mut reductions: u32, runners: &mut [Ru
     let (group, option) = match kind {
         Kind::Threads => ("programs", "--programs"),
         Kind::Warps => ("programs with warps", "--warp-programs"),
+        Kind::Alike => ("programs that start alike", "--alike-programs"),
     };
     for seed in seeds {
         let program = Program::new(kind, seed);

@@ -108,8 +108,9 @@ fn declare(body: &str, temporaries: usize) -> String {
     lay_out(&format!("{DECLARATIONS} .reg .b32 %v<{}>; {body}", temporaries + 1))
 }
 
-/// The kernel around `body`. `callees` is the text of the functions that it calls.
-pub fn kernel(body: &str, callees: &str, temporaries: usize) -> String {
+/// The kernel around `body`. `callees` is the text of the functions that it calls. If it `starts_alike`, all threads
+/// read the same input record.
+pub fn kernel(body: &str, callees: &str, temporaries: usize, starts_alike: bool) -> String {
     let mut text = format!("mov.u32 %sum, 0; {body} finish: st.global.u32 [%out+{SAME}], %sum;");
     for (name, ty, offset) in registers().filter(|(name, ..)| mentions(body, name)) {
         text += &match ty {
@@ -117,13 +118,13 @@ pub fn kernel(body: &str, callees: &str, temporaries: usize) -> String {
             _ => format!("st.global.{ty} [%out+{offset}], {name};"),
         };
     }
-    let record = |register: &str, parameter: &str| {
+    let record = |register: &str, parameter: &str, index: &str| {
         let base = format!("ld.param.u64 {register}, [{parameter}]; cvta.to.global.u64 {register}, {register};");
-        define(register, format!("{base} mad.wide.u32 {register}, %index, {RECORD}, {register};"))
+        define(register, format!("{base} mad.wide.u32 {register}, {index}, {RECORD}, {register};"))
     };
     let own = vec![
-        record("%in", "input"),
-        record("%out", "output"),
+        record("%in", "input", if starts_alike { "0" } else { "%index" }),
+        record("%out", "output", "%index"),
         define(
             "%uniform",
             "ld.param.u32 %uniform, [table]; mov.u32 %t0, %ctaid.x; mad.lo.u32 %uniform, %t0, 7, %uniform;",

@@ -77,6 +77,7 @@ pub struct Generator {
     pub random: Rng,
     pub kind: Kind,
     pub threads: usize,
+    starts_alike: bool,
     /// Whether threads may exit early. If so, nothing may count on a number of arrivals.
     pub exits: bool,
     /// Whether warp operations may have other masks than the full one, and barriers other forms than `bar.sync 0`.
@@ -90,9 +91,20 @@ pub struct Generator {
 }
 
 impl Generator {
-    pub fn new(mut random: Rng, kind: Kind, threads: usize) -> Self {
+    pub fn new(mut random: Rng, kind: Kind, threads: usize, starts_alike: bool) -> Self {
         let (exits, irregular, budget) = (random.bool(), random.u8(..3) > 0, random.u32(10..40));
-        Self { random, kind, threads, exits, irregular, functions: Vec::new(), temporaries: 0, labels: 0, budget }
+        Self {
+            random,
+            kind,
+            threads,
+            starts_alike,
+            exits,
+            irregular,
+            functions: Vec::new(),
+            temporaries: 0,
+            labels: 0,
+            budget,
+        }
     }
 
     /// The kernel's statements.
@@ -115,7 +127,7 @@ impl Generator {
         let (block, team) = (scope.company == Company::Block, matches!(scope.company, Company::Team { .. }));
         let counted = block && self.irregular && !self.exits;
         let alone = if self.kind == Kind::Warps { 1 } else { 3 };
-        let makers: [(bool, usize, Maker); 24] = [
+        let makers: [(bool, usize, Maker); 26] = [
             (true, 8 * alone, Self::integer),
             (true, 2 * alone, Self::float),
             (true, alone, Self::carry_chain),
@@ -126,6 +138,8 @@ impl Generator {
             (self.exits, 2, Self::exit),
             (nests, 5, Self::branch),
             (nests, 4, Self::repeat),
+            (nests && self.starts_alike, 8, Self::repeat),
+            (nests && self.starts_alike, 8, Self::branch),
             (nests, 1, Self::switch),
             (nests, 1, Self::tangle),
             (nests, 2, Self::call),
@@ -186,7 +200,8 @@ impl Generator {
     /// Sets `%q0` to a condition that may differ between any two threads.
     pub fn any_condition(&mut self) -> String {
         let bound = self.random.usize(..self.threads);
-        match self.random.u8(..6) {
+        // Where registers start alike, only the thread's number parts the threads.
+        match self.random.u8(if self.starts_alike { 3..6 } else { 0..6 }) {
             0 | 1 => "<mov/not>.pred %q0, $P;".to_owned(),
             2 => "setp.<lt/ge>.<u32/s32> %q0, $R, $R;".to_owned(),
             3 => "and.b32 %t0, $R, <1/3/4/6>; setp.<eq/ne>.u32 %q0, %t0, 0;".to_owned(),

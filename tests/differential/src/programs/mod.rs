@@ -32,6 +32,9 @@ pub enum Kind {
     Threads,
     /// It also has warp operations, barriers and locks.
     Warps,
+    /// Its threads all start from the same numbers, so that only branches make them differ. Every fourth has warp
+    /// operations.
+    Alike,
 }
 
 #[derive(Clone, Debug)]
@@ -50,13 +53,20 @@ pub struct Program {
     /// Callees come before their callers.
     functions: Vec<Function>,
     temporaries: usize,
+    starts_alike: bool,
     launch: Launch,
 }
 
 impl Program {
     /// Generates a program.
     pub fn new(kind: Kind, seed: u64) -> Self {
-        let mut random = Rng::with_seed(seed << 1 | kind as u64);
+        let starts_alike = kind == Kind::Alike;
+        let mut random = Rng::with_seed(seed << if starts_alike { 2 } else { 1 } | kind as u64);
+        let kind = match kind {
+            Kind::Alike if seed.is_multiple_of(4) => Kind::Warps,
+            Kind::Alike => Kind::Threads,
+            other => other,
+        };
         let block = match random.u8(..4) {
             0 if kind == Kind::Warps => [32 * random.u32(1..=3), 1, 1],
             1 if kind == Kind::Warps => {
@@ -73,9 +83,9 @@ impl Program {
             Argument::Value((0..WINDOW).map(|_| random.u8(..)).collect()),
         ];
         let launch = Launch { grid: [BLOCKS as u32, 1, 1], block, shared: (threads * WINDOW) as u32, arguments };
-        let mut generator = Generator::new(random, kind, threads);
+        let mut generator = Generator::new(random, kind, threads, starts_alike);
         let kernel = generator.kernel();
-        Self { kernel, functions: generator.functions, temporaries: generator.temporaries, launch }
+        Self { kernel, functions: generator.functions, temporaries: generator.temporaries, starts_alike, launch }
     }
 
     /// Its PTX and launch.
@@ -88,7 +98,8 @@ impl Program {
                 callees += &frame::function(name, &tree::flatten(body), self.temporaries);
             }
         }
-        let functions = declarations + &callees + &frame::kernel(&kernel, &callees, self.temporaries);
+        let functions =
+            declarations + &callees + &frame::kernel(&kernel, &callees, self.temporaries, self.starts_alike);
         let threads = self.launch.block.iter().product::<u32>() as usize;
         Case { ptx: frame::module(&functions, threads, BLOCKS), launch: self.launch.clone() }
     }

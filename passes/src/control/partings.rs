@@ -1,0 +1,174 @@
+//! Works around a fault of Intel's CPU driver. Where threads part and join again, and each side brings a value that
+//! its own threads share, the vectoriser may give all threads the first one's value. It does so if a side has a loop
+//! or a further branch.
+//!
+//! Requires reducible functions. Must come after all passes that add block parameters.
+
+use crate::analysis::cfg::Cfg;
+use crate::analysis::loops::Loops;
+use crate::analysis::steps::guess_steps;
+use crate::cleanup::polish;
+use crate::ir::{Binary, Block, Builder, Builtin, Function, FunctionId, Op, Program, Table, Type, Value};
+use crate::options::Options;
+use crate::target::Capabilities;
+
+pub fn guard_partings(program: &mut Program, options: &Options) {
+    if options.target.has(Capabilities::SOUND_OPTIMISER) {
+        return;
+    }
+    for id in program.functions.keys() {
+        let function = &mut program.functions[id];
+        let cfg = Cfg::of(function);
+        let (loops, steps) = (Loops::new(&cfg), guess_steps(function, &cfg));
+        let mut before = vec![0];
+        for (position, &block) in loops.order().iter().enumerate() {
+            let terminator = &function[block].terminator;
+            // What a device function is given may differ between threads.
+            let may_vary = |operand| id != FunctionId::KERNEL || steps[operand] != Some(0);
+            before.push(
+                before[position] + u32::from(terminator.edges.len() > 1 && terminator.operand.is_some_and(may_vary)),
+            );
+        }
+        if before.last() == Some(&0) {
+            continue;
+        }
+        let changes_in = changes_in(function, &cfg, &loops);
+        let partings = Partings { b: &Builder::new(function, options), cfg: &cfg, loops: &loops, before };
+        partings.keep_in_loops(&changes_in);
+        partings.vary_at_joins();
+        partings.vary_ways_out();
+        polish(function, options);
+    }
+}
+
+/// The branches that may part threads.
+struct Partings<'a> {
+    b: &'a Builder<'a>,
+    cfg: &'a Cfg,
+    loops: &'a Loops,
+    /// How many lie before each position in the loops' order.
+    before: Vec<u32>,
+}
+
+impl Partings<'_> {
+    /// Whether one lies from `first` to `last`.
+    fn any(&self, first: Block, last: Block) -> bool {
+        self.before[self.loops.position(first) as usize] < self.before[self.loops.position(last) as usize + 1]
+    }
+
+    /// The compiler makes two loops of one in which a branch always goes the same way, and so a join that we cannot
+    /// reach. Each such condition gets a zero that seems to change from round to round.
+    fn keep_in_loops(&self, changes_in: &Table<Value, u32>) {
+        let Self { b, cfg, loops, .. } = *self;
+        let is_steady = |block: Block| {
+            let (header, operand) = (loops.around(block).next(), b.function()[block].terminator.operand);
+            self.any(block, block)
+                && header.zip(operand).is_some_and(|(header, operand)| changes_in[operand] != loops.position(header))
+        };
+        let (affected, mut zeros) = (loops.holding(is_steady), Table::filled(cfg.blocks(), None));
+        for header in loops.headers().filter(|&header| affected[header]) {
+            let zero = *zeros[header].insert(b.function().add_param(header, Type::I32));
+            for &(from, edge) in &cfg.incoming()[header] {
+                b.switch_to(from);
+                let argument = match loops.around(header).nth(1).and_then(|outer| zeros[outer]) {
+                    _ if loops.contains(header, from) => b.add(zero, zero),
+                    outer => outer.unwrap_or_else(|| b.conceal(b.i32(0))),
+                };
+                b.function()[from].terminator.edges[edge as usize].arguments.push(argument);
+            }
+        }
+        for &block in loops.order().iter().filter(|&&block| is_steady(block)) {
+            if let Some(zero) = loops.around(block).find_map(|header| zeros[header]) {
+                self.add_to_condition(block, || zero);
+            }
+        }
+    }
+
+    /// Makes the values that meet after a parting seem to differ between threads.
+    fn vary_at_joins(&self) {
+        let Self { b, cfg, loops, .. } = *self;
+        for &join in &loops.order()[1..] {
+            let (edges, fork) = (&cfg.incoming()[join], cfg.dominators().parent(join).unwrap_or(Block::ENTRY));
+            let (forward, back) = edges.split_at(edges.partition_point(|edge| !loops.contains(join, edge.0)));
+            let last_before = loops.order()[loops.position(join) as usize - 1];
+            for (edges, is_parted) in
+                [(forward, self.any(fork, last_before)), (back, self.any(join, loops.latch(join)))]
+            {
+                let argument = |&(from, edge): &(Block, u32), index: usize| {
+                    b.function()[from].terminator.edges[edge as usize].arguments[index]
+                };
+                for index in (0..b.params(join).len()).filter(|_| is_parted) {
+                    if edges.iter().all(|edge| argument(edge, index) == argument(&edges[0], index)) {
+                        continue;
+                    }
+                    // Were all changed alike, the compiler would move the change behind the join.
+                    for (source @ &(from, edge), nth) in edges.iter().zip(1..) {
+                        b.switch_to(from);
+                        let varied = plus(b, argument(source, index), b.mul(varying_zero(b), nth));
+                        b.function()[from].terminator.edges[edge as usize].arguments[index] = varied;
+                    }
+                }
+            }
+        }
+    }
+
+    /// The vectoriser joins a loop's ways out into one test, so the same goes for a way out that only some threads reach.
+    fn vary_ways_out(&self) {
+        let Self { b, cfg, loops, .. } = *self;
+        for &block in loops.order().iter().filter(|&&block| !self.any(block, block)) {
+            let is_left = |&header: &Block| cfg.successors(block).iter().any(|&next| !loops.contains(header, next));
+            let is_missed = |header| self.any(header, block) && !cfg.dominators().dominates(block, loops.latch(header));
+            if loops.around(block).take_while(is_left).any(is_missed) {
+                self.add_to_condition(block, || varying_zero(b));
+            }
+        }
+    }
+
+    fn add_to_condition(&self, block: Block, zero: impl FnOnce() -> Value) {
+        let (b, operand) = (self.b, self.b.function()[block].terminator.operand);
+        b.switch_to(block);
+        let changed = operand.map(|operand| plus(b, operand, zero()));
+        b.function()[block].terminator.operand = changed;
+    }
+}
+
+/// A zero that seems to differ between threads.
+fn varying_zero(b: &Builder) -> Value {
+    b.and(b.builtin(Builtin::ThreadId(0)), b.conceal(b.i32(0)))
+}
+
+/// For each value, the position of the last loop with whose rounds it changes, or else zero.
+fn changes_in(function: &Function, cfg: &Cfg, loops: &Loops) -> Table<Value, u32> {
+    let mut changes_in = Table::filled(function.insts.len(), 0);
+    for &block in loops.order() {
+        let innermost = loops.around(block).next().map_or(0, |header| loops.position(header));
+        for (index, &param) in function[block].params.iter().enumerate() {
+            let edges =
+                cfg.incoming()[block].iter().map(|&(from, edge)| &function[from].terminator.edges[edge as usize]);
+            let latest = edges.map(|edge| changes_in[edge.arguments[index]]).max().unwrap_or(0);
+            changes_in[param] = if loops.contains(block, block) { innermost } else { latest };
+        }
+        for &value in &function[block].insts {
+            let mut latest = 0;
+            function.operands(value, |operand| latest = changes_in[operand].max(latest));
+            changes_in[value] = match function[value].op {
+                // The compiler also splits a loop on one half of a condition.
+                Op::Binary { op: Binary::And | Binary::Or, a, b } if function[value].ty == Type::BOOL => {
+                    changes_in[a].min(changes_in[b])
+                }
+                Op::Atomic { .. } => innermost,
+                _ => latest,
+            };
+        }
+    }
+    changes_in
+}
+
+/// A scalar of any type, plus an i32 that is zero.
+fn plus(b: &Builder, value: Value, zero: Value) -> Value {
+    match b.ty(value) {
+        Type::BOOL => b.xor(value, b.ne(zero, 0)),
+        ty if ty.pointee_space().is_some() => b.offset(value, b.zext(zero, Type::I64), 1),
+        ty => b.bitcast(b.add(b.as_int(value), b.zext(zero, ty.as_int())), ty),
+    }
+}

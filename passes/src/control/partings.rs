@@ -8,9 +8,12 @@ use crate::analysis::cfg::Cfg;
 use crate::analysis::loops::Loops;
 use crate::analysis::steps::guess_steps;
 use crate::cleanup::polish;
-use crate::ir::{Binary, Block, Builder, Builtin, Function, FunctionId, Op, Program, Table, Type, Value};
+use crate::ir::{Binary, Block, Builder, Builtin, Function, FunctionId, Op, Program, Table, Type, Value, Values};
 use crate::options::Options;
 use crate::target::Capabilities;
+
+/// Keeps the time linear where many jumps leave many loops at once.
+const MAX_LOOPS_LEFT: usize = 16;
 
 pub fn guard_partings(program: &mut Program, options: &Options) {
     if options.target.has(Capabilities::SOUND_OPTIMISER) {
@@ -102,9 +105,9 @@ impl Partings<'_> {
                         continue;
                     }
                     // Were all changed alike, the compiler would move the change behind the join.
-                    for (source @ &(from, edge), nth) in edges.iter().zip(1..) {
+                    for (source @ &(from, edge), nth) in edges.iter().zip(0..) {
                         b.switch_to(from);
-                        let varied = plus(b, argument(source, index), b.mul(varying_zero(b), nth));
+                        let varied = plus(b, argument(source, index), varying_zero(b, nth));
                         b.function()[from].terminator.edges[edge as usize].arguments[index] = varied;
                     }
                 }
@@ -112,14 +115,23 @@ impl Partings<'_> {
         }
     }
 
-    /// The vectoriser joins a loop's ways out into one test, so the same goes for a way out that only some threads reach.
+    /// The vectoriser joins a loop's ways out into one test, so the same goes for those of a loop that threads leave
+    /// at different times.
     fn vary_ways_out(&self) {
         let Self { b, cfg, loops, .. } = *self;
-        for &block in loops.order().iter().filter(|&&block| !self.any(block, block)) {
-            let is_left = |&header: &Block| cfg.successors(block).iter().any(|&next| !loops.contains(header, next));
+        let left_from = |block: Block| {
+            let is_left =
+                move |&header: &Block| cfg.successors(block).iter().any(|&next| !loops.contains(header, next));
+            loops.around(block).take(MAX_LOOPS_LEFT).take_while(is_left)
+        };
+        let mut left_apart = Table::filled(cfg.blocks(), false);
+        for &block in loops.order() {
             let is_missed = |header| self.any(header, block) && !cfg.dominators().dominates(block, loops.latch(header));
-            if loops.around(block).take_while(is_left).any(is_missed) {
-                self.add_to_condition(block, || varying_zero(b));
+            left_from(block).for_each(|header| left_apart[header] |= self.any(block, block) || is_missed(header));
+        }
+        for &block in loops.order() {
+            if !self.any(block, block) && left_from(block).any(|header| left_apart[header]) {
+                self.add_to_condition(block, || varying_zero(b, 0));
             }
         }
     }
@@ -132,9 +144,9 @@ impl Partings<'_> {
     }
 }
 
-/// A zero that seems to differ between threads.
-fn varying_zero(b: &Builder) -> Value {
-    b.and(b.builtin(Builtin::ThreadId(0)), b.conceal(b.i32(0)))
+/// A zero that seems to differ between threads, and from one `nth` to another.
+fn varying_zero(b: &Builder, nth: u32) -> Value {
+    b.mul(b.xor(b.builtin(Builtin::ThreadId(0)), nth), b.conceal(b.i32(0)))
 }
 
 /// For each value, the position of the last loop with whose rounds it changes, or else zero.
@@ -164,10 +176,13 @@ fn changes_in(function: &Function, cfg: &Cfg, loops: &Loops) -> Table<Value, u32
     changes_in
 }
 
-/// A scalar of any type, plus an i32 that is zero.
+/// A value of any type, plus an i32 that is zero.
 fn plus(b: &Builder, value: Value, zero: Value) -> Value {
     match b.ty(value) {
         Type::BOOL => b.xor(value, b.ne(zero, 0)),
+        ty if ty.lanes() > 1 => {
+            b.vector(&b.lanes(value).into_iter().map(|lane| plus(b, lane, zero)).collect::<Values>())
+        }
         ty if ty.pointee_space().is_some() => b.offset(value, b.zext(zero, Type::I64), 1),
         ty => b.bitcast(b.add(b.as_int(value), b.zext(zero, ty.as_int())), ty),
     }

@@ -28,7 +28,8 @@ bitflags! {
         const SYSTEM_SCOPE = 1 << 7;
         /// Work-items keep their place in their subgroup even if they exit without any effect.
         const STABLE_SUBGROUPS = 1 << 8;
-        /// The driver's compiler may see float negations and how loops are entered, which Intel's for CPUs mishandles.
+        /// The driver's compiler may see float negations, how loops are entered and what threads share at a join. Intel's
+        /// for CPUs mishandles them.
         const SOUND_OPTIMISER = 1 << 9;
         /// Threads in subgroups of 32 may have more than 3 kB of local memory.
         const LARGE_FRAMES_IN_SUBGROUPS = 1 << 12;

@@ -100,7 +100,8 @@ fn describe(mut device: ClDevice) -> Found {
         (INTEL, DeviceKind::Gpu) if platform.starts_with("Intel") => Target::INTEL_GPU,
         (INTEL, DeviceKind::Cpu) if platform.starts_with("Intel") => Target::INTEL_CPU,
         (AMD, DeviceKind::Gpu) if mesa => Target::AMD_GPU,
-        _ if pocl_cpu => Target::PORTABLE.with(Capabilities::CPU_ARITHMETIC),
+        _ if pocl_cpu => Target::PORTABLE.with(Capabilities::CPU_ARITHMETIC).with(Capabilities::SOUND_OPTIMISER),
+        _ if mesa => Target::PORTABLE.with(Capabilities::SOUND_OPTIMISER),
         _ => Target::PORTABLE,
     };
     let emulated = known == Target::INTEL_GPU && emulates_float64(device.value(api::DEVICE_ID_INTEL));

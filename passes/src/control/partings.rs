@@ -8,7 +8,9 @@ use crate::analysis::cfg::Cfg;
 use crate::analysis::loops::Loops;
 use crate::analysis::steps::guess_steps;
 use crate::cleanup::polish;
-use crate::ir::{Binary, Block, Builder, Builtin, Function, FunctionId, Op, Program, Table, Type, Value, Values};
+use crate::ir::{
+    Binary, Block, BlockData, Builder, Builtin, Function, FunctionId, Op, Program, Table, Type, Value, Values,
+};
 use crate::options::Options;
 use crate::target::Capabilities;
 
@@ -23,20 +25,17 @@ pub fn guard_partings(program: &mut Program, options: &Options) {
         let function = &mut program.functions[id];
         let cfg = Cfg::of(function);
         let (loops, steps) = (Loops::new(&cfg), guess_steps(function, &cfg));
-        let mut before = vec![0];
-        for (position, &block) in loops.order().iter().enumerate() {
-            let terminator = &function[block].terminator;
-            // What a device function is given may differ between threads.
-            let may_vary = |operand| id != FunctionId::KERNEL || steps[operand] != Some(0);
-            before.push(
-                before[position] + u32::from(terminator.edges.len() > 1 && terminator.operand.is_some_and(may_vary)),
-            );
-        }
-        if before.last() == Some(&0) {
+        // What a device function is given may differ between threads.
+        let may_vary = |operand| id != FunctionId::KERNEL || steps[operand] != Some(0);
+        let may_part =
+            |data: &BlockData| data.terminator.edges.len() > 1 && data.terminator.operand.is_some_and(may_vary);
+        let parts: Table<Block, bool> = function.blocks.values().map(may_part).collect();
+        if !parts.values().any(|&parts| parts) {
             continue;
         }
+        let latest = latest_open_partings(&cfg, &loops, &parts);
         let changes_in = changes_in(function, &cfg, &loops);
-        let partings = Partings { b: &Builder::new(function, options), cfg: &cfg, loops: &loops, before };
+        let partings = Partings { b: &Builder::new(function, options), cfg: &cfg, loops: &loops, parts, latest };
         partings.keep_in_loops(&changes_in);
         partings.vary_at_joins();
         partings.vary_ways_out();
@@ -49,14 +48,15 @@ struct Partings<'a> {
     b: &'a Builder<'a>,
     cfg: &'a Cfg,
     loops: &'a Loops,
-    /// How many lie before each position in the loops' order.
-    before: Vec<u32>,
+    parts: Table<Block, bool>,
+    /// For each block, the position of the last parting whose threads may still be apart on their way there.
+    latest: Table<Block, Option<u32>>,
 }
 
 impl Partings<'_> {
-    /// Whether one lies from `first` to `last`.
-    fn any(&self, first: Block, last: Block) -> bool {
-        self.before[self.loops.position(first) as usize] < self.before[self.loops.position(last) as usize + 1]
+    /// Whether threads that were together at `from` may reach `block` apart.
+    fn lie_between(&self, from: Block, block: Block) -> bool {
+        self.latest[block] >= Some(self.loops.position(from))
     }
 
     /// The compiler makes two loops of one in which a branch always goes the same way, and so a join that we cannot
@@ -65,7 +65,7 @@ impl Partings<'_> {
         let Self { b, cfg, loops, .. } = *self;
         let is_steady = |block: Block| {
             let (header, operand) = (loops.around(block).next(), b.function()[block].terminator.operand);
-            self.any(block, block)
+            self.parts[block]
                 && header.zip(operand).is_some_and(|(header, operand)| changes_in[operand] != loops.position(header))
         };
         let (affected, mut zeros) = (loops.holding(is_steady), Table::filled(cfg.blocks(), None));
@@ -93,19 +93,16 @@ impl Partings<'_> {
         for &join in &loops.order()[1..] {
             let (edges, fork) = (&cfg.incoming()[join], cfg.dominators().parent(join).unwrap_or(Block::ENTRY));
             let (forward, back) = edges.split_at(edges.partition_point(|edge| !loops.contains(join, edge.0)));
-            let last_before = loops.order()[loops.position(join) as usize - 1];
-            for (edges, is_parted) in
-                [(forward, self.any(fork, last_before)), (back, self.any(join, loops.latch(join)))]
-            {
+            for (edges, together) in [(forward, fork), (back, join)] {
+                let parted = edges.iter().filter(|&&(from, _)| self.parts[from] || self.lie_between(together, from));
                 let argument = |&(from, edge): &(Block, u32), index: usize| {
                     b.function()[from].terminator.edges[edge as usize].arguments[index]
                 };
-                for index in (0..b.params(join).len()).filter(|_| is_parted) {
-                    if edges.iter().all(|edge| argument(edge, index) == argument(&edges[0], index)) {
-                        continue;
-                    }
+                let differs =
+                    |&index: &usize| edges.iter().any(|edge| argument(edge, index) != argument(&edges[0], index));
+                for index in (0..b.params(join).len()).filter(differs) {
                     // Were all changed alike, the compiler would move the change behind the join.
-                    for (source @ &(from, edge), nth) in edges.iter().zip(0..) {
+                    for (source @ &(from, edge), nth) in parted.clone().zip(0..) {
                         b.switch_to(from);
                         let varied = plus(b, argument(source, index), varying_zero(b, nth));
                         b.function()[from].terminator.edges[edge as usize].arguments[index] = varied;
@@ -126,11 +123,12 @@ impl Partings<'_> {
         };
         let mut left_apart = Table::filled(cfg.blocks(), false);
         for &block in loops.order() {
-            let is_missed = |header| self.any(header, block) && !cfg.dominators().dominates(block, loops.latch(header));
-            left_from(block).for_each(|header| left_apart[header] |= self.any(block, block) || is_missed(header));
+            let is_missed =
+                |header| self.lie_between(header, block) && !cfg.dominators().dominates(block, loops.latch(header));
+            left_from(block).for_each(|header| left_apart[header] |= self.parts[block] || is_missed(header));
         }
         for &block in loops.order() {
-            if !self.any(block, block) && left_from(block).any(|header| left_apart[header]) {
+            if !self.parts[block] && left_from(block).any(|header| left_apart[header]) {
                 self.add_to_condition(block, || varying_zero(b, 0));
             }
         }
@@ -142,6 +140,23 @@ impl Partings<'_> {
         let changed = operand.map(|operand| plus(b, operand, zero()));
         b.function()[block].terminator.operand = changed;
     }
+}
+
+/// A parting closes at the first block that no edge since has jumped over. It stays open if one has led back before it.
+fn latest_open_partings(cfg: &Cfg, loops: &Loops, parts: &Table<Block, bool>) -> Table<Block, Option<u32>> {
+    let mut latest = Table::filled(cfg.blocks(), None);
+    // Each open parting's position, and the furthest that an edge has led from there up to the next one.
+    let mut open: Vec<(u32, u32)> = Vec::new();
+    for (&block, position) in loops.order().iter().zip(0..) {
+        latest[block] = open.last().map(|parting| parting.0);
+        while open.pop_if(|parting| parting.1 <= position).is_some() {}
+        open.extend(parts[block].then_some((position, position)));
+        if let Some((start, end)) = open.last_mut() {
+            let targets = cfg.successors(block).iter().map(|&next| loops.position(next));
+            *end = targets.map(|target| if target <= *start { u32::MAX } else { target }).fold(*end, u32::max);
+        }
+    }
+    latest
 }
 
 /// A zero that seems to differ between threads, and from one `nth` to another.

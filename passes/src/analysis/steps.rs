@@ -14,7 +14,8 @@ pub fn guess_steps(function: &Function, cfg: &Cfg) -> Steps {
     let (mut steps, incoming, ranks) = (Table::filled(function.insts.len(), Some(0)), cfg.incoming(), cfg.ranks());
     // Whether the last branch before a block's end may have parted the threads.
     let mut parted = Table::filled(cfg.blocks(), false);
-    for round in 0..ROUNDS {
+    let has_loops = cfg.edges().any(|(from, to)| ranks[to] <= ranks[from]);
+    for round in 0..if has_loops { ROUNDS } else { 1 } {
         for &block in cfg.order() {
             let (data, edges) = (&function[block], &incoming[block]);
             let (forward, back) = edges.split_at(edges.partition_point(|edge| ranks[edge.0] < ranks[block]));

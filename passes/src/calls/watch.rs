@@ -63,7 +63,7 @@ fn loops_to_watch(function: &Function) -> Vec<(Vec<(Block, u32)>, bool)> {
     let watched = suspects.filter_map(|header| {
         let back_edges = incoming[header].iter().copied().filter(|edge| loops.contains(header, edge.0)).collect();
         let suspect = Loop { function, loops: &loops, homes: &homes, header, back_edges };
-        (!suspect.is_counted(&dominators)).then_some((suspect.back_edges, waits[header]))
+        (!suspect.is_counted(dominators)).then_some((suspect.back_edges, waits[header]))
     });
     watched.collect()
 }

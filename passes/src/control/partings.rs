@@ -6,8 +6,7 @@
 
 use crate::analysis::cfg::Cfg;
 use crate::analysis::loops::Loops;
-use crate::analysis::steps::guess_steps;
-use crate::cleanup::polish;
+use crate::analysis::steps::{Steps, guess_steps};
 use crate::ir::{
     Binary, Block, BlockData, Builder, Builtin, Function, FunctionId, Op, Program, Table, Type, Value, Values,
 };
@@ -34,12 +33,13 @@ pub fn guard_partings(program: &mut Program, options: &Options) {
             continue;
         }
         let latest = latest_open_partings(&cfg, &loops, &parts);
-        let changes_in = changes_in(function, &cfg, &loops);
-        let partings = Partings { b: &Builder::new(function, options), cfg: &cfg, loops: &loops, parts, latest };
-        partings.keep_in_loops(&changes_in);
+        let b = &Builder::new(function, options);
+        let partings = Partings { b, cfg: &cfg, loops: &loops, steps, parts, latest };
+        if loops.headers().next().is_some() {
+            partings.keep_in_loops();
+            partings.vary_ways_out();
+        }
         partings.vary_at_joins();
-        partings.vary_ways_out();
-        polish(function, options);
     }
 }
 
@@ -48,6 +48,7 @@ struct Partings<'a> {
     b: &'a Builder<'a>,
     cfg: &'a Cfg,
     loops: &'a Loops,
+    steps: Steps,
     parts: Table<Block, bool>,
     /// For each block, the position of the last parting whose threads may still be apart on their way there.
     latest: Table<Block, Option<u32>>,
@@ -61,8 +62,9 @@ impl Partings<'_> {
 
     /// The compiler makes two loops of one in which a branch always goes the same way, and so a join that we cannot
     /// reach. Each such condition gets a zero that seems to change from round to round.
-    fn keep_in_loops(&self, changes_in: &Table<Value, u32>) {
+    fn keep_in_loops(&self) {
         let Self { b, cfg, loops, .. } = *self;
+        let changes_in = changes_in(&b.function(), cfg, loops);
         let is_steady = |block: Block| {
             let (header, operand) = (loops.around(block).next(), b.function()[block].terminator.operand);
             self.parts[block]
@@ -92,6 +94,9 @@ impl Partings<'_> {
         let Self { b, cfg, loops, .. } = *self;
         for &join in &loops.order()[1..] {
             let (edges, fork) = (&cfg.incoming()[join], cfg.dominators().parent(join).unwrap_or(Block::ENTRY));
+            if edges.len() < 2 || edges.len() == 2 && edges.iter().all(|edge| self.is_plain_arm(fork, edge.0)) {
+                continue;
+            }
             let (forward, back) = edges.split_at(edges.partition_point(|edge| !loops.contains(join, edge.0)));
             for (edges, together) in [(forward, fork), (back, join)] {
                 let parted = edges.iter().filter(|&&(from, _)| self.parts[from] || self.lie_between(together, from));
@@ -100,16 +105,31 @@ impl Partings<'_> {
                 };
                 let differs =
                     |&index: &usize| edges.iter().any(|edge| argument(edge, index) != argument(&edges[0], index));
-                for index in (0..b.params(join).len()).filter(differs) {
-                    // Were all changed alike, the compiler would move the change behind the join.
-                    for (source @ &(from, edge), nth) in parted.clone().zip(0..) {
-                        b.switch_to(from);
-                        let varied = plus(b, argument(source, index), varying_zero(b, nth));
+                let differing: Vec<_> = (0..b.params(join).len()).filter(differs).collect();
+                // Were all changed alike, the compiler would move the change behind the join.
+                for (source @ &(from, edge), nth) in parted.zip(0..).filter(|_| !differing.is_empty()) {
+                    b.switch_to(from);
+                    let zero = varying_zero(b, nth);
+                    for &index in &differing {
+                        let varied = plus(b, argument(source, index), zero);
                         b.function()[from].terminator.edges[edge as usize].arguments[index] = varied;
                     }
                 }
             }
         }
+    }
+
+    /// Whether the way from `fork` to the end of `block` has no branch that threads take alike, even once calls are
+    /// inlined. The vectoriser gets the join of two such arms right.
+    fn is_plain_arm(&self, fork: Block, block: Block) -> bool {
+        let function = self.b.function();
+        let hides_branch = |&value: &Value| match function[value].op {
+            Op::Call { .. } => true,
+            Op::CallRoutine { .. } => self.steps[value] == Some(0),
+            _ => false,
+        };
+        let is_straight = self.cfg.predecessors(block).eq([fork]) && self.cfg.successors(block).len() == 1;
+        block == fork || is_straight && !function[block].insts.iter().any(hides_branch)
     }
 
     /// The vectoriser joins a loop's ways out into one test, so the same goes for those of a loop that threads leave

@@ -66,7 +66,7 @@ impl Variables {
         let cfg = Cfg::of(function);
         let dominators = cfg.dominators();
         let mut solver = Solver {
-            frontiers: Frontiers::new(&cfg, &dominators),
+            frontiers: Frontiers::new(&cfg, dominators),
             incoming: cfg.incoming(),
             sites: Table::filled(cfg.blocks(), Site::default()),
             dominators,

@@ -33,8 +33,10 @@ pub fn guard_partings(program: &mut Program, options: &Options) {
             continue;
         }
         let latest = latest_open_partings(&cfg, &loops, &parts);
+        // The driver would not move the reads of built-ins out of a loop.
+        let [thread, zero] = function.prepend(options, |b| [b.builtin(Builtin::ThreadId(0)), b.conceal(b.i32(0))]);
         let b = &Builder::new(function, options);
-        let partings = Partings { b, cfg: &cfg, loops: &loops, steps, parts, latest };
+        let partings = Partings { b, cfg: &cfg, loops: &loops, steps, parts, latest, thread, zero };
         if loops.headers().next().is_some() {
             partings.keep_in_loops();
             partings.vary_ways_out();
@@ -52,6 +54,9 @@ struct Partings<'a> {
     parts: Table<Block, bool>,
     /// For each block, the position of the last parting whose threads may still be apart on their way there.
     latest: Table<Block, Option<u32>>,
+    thread: Value,
+    /// A zero that no compiler sees through.
+    zero: Value,
 }
 
 impl Partings<'_> {
@@ -77,7 +82,7 @@ impl Partings<'_> {
                 b.switch_to(from);
                 let argument = match loops.around(header).nth(1).and_then(|outer| zeros[outer]) {
                     _ if loops.contains(header, from) => b.add(zero, zero),
-                    outer => outer.unwrap_or_else(|| b.conceal(b.i32(0))),
+                    outer => outer.unwrap_or(self.zero),
                 };
                 b.function()[from].terminator.edges[edge as usize].arguments.push(argument);
             }
@@ -109,7 +114,7 @@ impl Partings<'_> {
                 // Were all changed alike, the compiler would move the change behind the join.
                 for (source @ &(from, edge), nth) in parted.zip(0..).filter(|_| !differing.is_empty()) {
                     b.switch_to(from);
-                    let zero = varying_zero(b, nth);
+                    let zero = self.varying_zero(nth);
                     for &index in &differing {
                         let varied = plus(b, argument(source, index), zero);
                         b.function()[from].terminator.edges[edge as usize].arguments[index] = varied;
@@ -135,7 +140,7 @@ impl Partings<'_> {
     /// The vectoriser joins a loop's ways out into one test, so the same goes for those of a loop that threads leave
     /// at different times.
     fn vary_ways_out(&self) {
-        let Self { b, cfg, loops, .. } = *self;
+        let Self { cfg, loops, .. } = *self;
         let left_from = |block: Block| {
             let is_left =
                 move |&header: &Block| cfg.successors(block).iter().any(|&next| !loops.contains(header, next));
@@ -149,9 +154,14 @@ impl Partings<'_> {
         }
         for &block in loops.order() {
             if !self.parts[block] && left_from(block).any(|header| left_apart[header]) {
-                self.add_to_condition(block, || varying_zero(b, 0));
+                self.add_to_condition(block, || self.varying_zero(0));
             }
         }
+    }
+
+    /// A zero that seems to differ between threads, and from one `nth` to another.
+    fn varying_zero(&self, nth: u32) -> Value {
+        self.b.mul(self.b.xor(self.thread, nth), self.zero)
     }
 
     fn add_to_condition(&self, block: Block, zero: impl FnOnce() -> Value) {
@@ -177,11 +187,6 @@ fn latest_open_partings(cfg: &Cfg, loops: &Loops, parts: &Table<Block, bool>) ->
         }
     }
     latest
-}
-
-/// A zero that seems to differ between threads, and from one `nth` to another.
-fn varying_zero(b: &Builder, nth: u32) -> Value {
-    b.mul(b.xor(b.builtin(Builtin::ThreadId(0)), nth), b.conceal(b.i32(0)))
 }
 
 /// For each value, the position of the last loop with whose rounds it changes, or else zero.

@@ -89,7 +89,7 @@ fn a_frontier_is_the_joins_at_which_dominance_ends() {
     for edges in Cfg::random_edges() {
         let cfg = Cfg::from_edges(&edges);
         let dominators = cfg.dominators();
-        let mut frontiers = Frontiers::new(&cfg, &dominators);
+        let mut frontiers = Frontiers::new(&cfg, dominators);
         for &block in cfg.order() {
             let ends = |&(from, to): &(Block, Block)| {
                 dominators.dominates(block, from) && (to == block || !dominators.dominates(block, to))

@@ -34,9 +34,14 @@ pub fn guard_partings(program: &mut Program, options: &Options) {
         }
         let latest = latest_open_partings(&cfg, &loops, &parts);
         // The driver would not move the reads of built-ins out of a loop.
-        let [thread, zero] = function.prepend(options, |b| [b.builtin(Builtin::ThreadId(0)), b.conceal(b.i32(0))]);
+        let [zero, varying_zero] = function.prepend(options, |b| {
+            let zero = b.conceal(b.i32(0));
+            // A second zero hides every bit: xor and addition both become `or` where no bits overlap.
+            let mask = b.ashr(b.builtin(Builtin::GridSize(1)), 31);
+            [zero, b.xor(b.mul(b.builtin(Builtin::ThreadId(0)), zero), mask)]
+        });
         let b = &Builder::new(function, options);
-        let partings = Partings { b, cfg: &cfg, loops: &loops, steps, parts, latest, thread, zero };
+        let partings = Partings { b, cfg: &cfg, loops: &loops, steps, parts, latest, zero, varying_zero };
         if loops.headers().next().is_some() {
             partings.keep_in_loops();
             partings.vary_ways_out();
@@ -54,9 +59,10 @@ struct Partings<'a> {
     parts: Table<Block, bool>,
     /// For each block, the position of the last parting whose threads may still be apart on their way there.
     latest: Table<Block, Option<u32>>,
-    thread: Value,
     /// A zero that no compiler sees through.
     zero: Value,
+    /// Another, which seems to differ between threads.
+    varying_zero: Value,
 }
 
 impl Partings<'_> {
@@ -89,7 +95,7 @@ impl Partings<'_> {
         }
         for &block in loops.order().iter().filter(|&&block| is_steady(block)) {
             if let Some(zero) = loops.around(block).find_map(|header| zeros[header]) {
-                self.add_to_condition(block, || zero);
+                self.guard_condition(block, zero);
             }
         }
     }
@@ -111,12 +117,10 @@ impl Partings<'_> {
                 let differs =
                     |&index: &usize| edges.iter().any(|edge| argument(edge, index) != argument(&edges[0], index));
                 let differing: Vec<_> = (0..b.params(join).len()).filter(differs).collect();
-                // Were all changed alike, the compiler would move the change behind the join.
-                for (source @ &(from, edge), nth) in parted.zip(0..).filter(|_| !differing.is_empty()) {
+                for (nth, source @ &(from, edge)) in parted.enumerate() {
                     b.switch_to(from);
-                    let zero = self.varying_zero(nth);
                     for &index in &differing {
-                        let varied = plus(b, argument(source, index), zero);
+                        let varied = guard(b, argument(source, index), self.varying_zero, nth);
                         b.function()[from].terminator.edges[edge as usize].arguments[index] = varied;
                     }
                 }
@@ -154,21 +158,16 @@ impl Partings<'_> {
         }
         for &block in loops.order() {
             if !self.parts[block] && left_from(block).any(|header| left_apart[header]) {
-                self.add_to_condition(block, || self.varying_zero(0));
+                self.guard_condition(block, self.varying_zero);
             }
         }
     }
 
-    /// A zero that seems to differ between threads, and from one `nth` to another.
-    fn varying_zero(&self, nth: u32) -> Value {
-        self.b.mul(self.b.xor(self.thread, nth), self.zero)
-    }
-
-    fn add_to_condition(&self, block: Block, zero: impl FnOnce() -> Value) {
+    fn guard_condition(&self, block: Block, zero: Value) {
         let (b, operand) = (self.b, self.b.function()[block].terminator.operand);
         b.switch_to(block);
-        let changed = operand.map(|operand| plus(b, operand, zero()));
-        b.function()[block].terminator.operand = changed;
+        let guarded = operand.map(|operand| guard(b, operand, zero, 0));
+        b.function()[block].terminator.operand = guarded;
     }
 }
 
@@ -216,14 +215,16 @@ fn changes_in(function: &Function, cfg: &Cfg, loops: &Loops) -> Table<Value, u32
     changes_in
 }
 
-/// A value of any type, plus an i32 that is zero.
-fn plus(b: &Builder, value: Value, zero: Value) -> Value {
+/// A value of any type unchanged, but made to depend on an i32 that is zero. The operation goes by `nth`, because the
+/// compiler moves one that ends every edge behind the join.
+fn guard(b: &Builder, value: Value, zero: Value, nth: usize) -> Value {
+    const NEUTRAL: [Binary; 3] = [Binary::Xor, Binary::Or, Binary::Add];
     match b.ty(value) {
-        Type::BOOL => b.xor(value, b.ne(zero, 0)),
+        Type::BOOL => b.binary(NEUTRAL[nth % 2], value, b.ne(zero, 0)),
         ty if ty.lanes() > 1 => {
-            b.vector(&b.lanes(value).into_iter().map(|lane| plus(b, lane, zero)).collect::<Values>())
+            b.vector(&b.lanes(value).into_iter().map(|lane| guard(b, lane, zero, nth)).collect::<Values>())
         }
-        ty if ty.pointee_space().is_some() => b.offset(value, b.zext(zero, Type::I64), 1),
-        ty => b.bitcast(b.add(b.as_int(value), b.zext(zero, ty.as_int())), ty),
+        ty if ty.pointee_space().is_some() => b.offset(value, b.sext(zero, Type::I64), 1 << (nth % 3)),
+        ty => b.bitcast(b.binary(NEUTRAL[nth % 3], b.as_int(value), b.sext(zero, ty.as_int())), ty),
     }
 }

@@ -1,0 +1,85 @@
+//! Threads part, compute one value from numbers that they all share, and join again. Intel's CPU driver then gives all
+//! of them the same value, unless the translation guards the join. Random programs bring too many values to show it.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use differential::{Backend, Case, Runner};
+use harness::Device;
+use reference::{Argument, Launch, Schedule};
+
+/// The type of `%v`, how arm number `#` makes it from `%w`, and what makes `%r` of it after the join.
+const VALUES: &[(&str, &str, &str)] = &[
+    ("b16", "cvt.u16.u32 %v, %w", "cvt.u32.u16 %r, %v"),
+    ("b32", "mov.b32 %v, %w", "mov.b32 %r, %v"),
+    ("b32", "shl.b32 %v, %w, 16", "mov.b32 %r, %v"),
+    ("b32", "and.b32 %v, %w, 1", "mov.b32 %r, %v"),
+    ("b32", "mov.b32 %v, 0x#00", "mov.b32 %r, %v"),
+    ("b32", "add.rn.f16x2 %v, %w, %w", "mov.b32 %r, %v"),
+    ("b64", "mul.wide.u32 %v, %w, %w", "cvt.u32.u64 %r, %v"),
+    ("b64", "mov.b64 %v, {0, %w}", "mov.b64 {_, %r}, %v"),
+    ("b64", "and.b32 %w, %w, 31; mad.wide.u32 %v, %w, 4, %table", "ld.global.u32 %r, [%v]"),
+    ("f32", "cvt.rn.f32.u32 %v, %w", "mov.b32 %r, %v"),
+    ("f64", "mov.f64 %v, #.0", "mov.b64 {_, %r}, %v"),
+    ("pred", "and.b32 %w, %w, 1; setp.ne.u32 %v, %w, 0", "selp.u32 %r, 7, 9, %v"),
+];
+
+/// What arm number `#` does first. Every thread that enters takes the same way through it.
+const WORK: &[&str] = &[
+    "LOOP#: mad.lo.u32 %w, %w, 3, #; sub.u32 %n, %n, 1; setp.ne.u32 %p, %n, 0; @%p bra LOOP#",
+    "setp.lt.u32 %p, %n, #; @%p bra SKIP#; st.global.u32 [%marks+#00], %n; SKIP#: mad.lo.u32 %w, %n, #, 1",
+    "st.global.u32 [%marks+#00], %n; mad.lo.u32 %w, %n, #, 1",
+];
+
+/// Which threads enter arm number `#`. Each tells the compiler something else about their numbers.
+const PARTINGS: &[&str] = &["setp.lt.u32 %p, %t, #0", "and.b32 %r, %t, #; setp.eq.u32 %p, %r, #"];
+
+fn case((ty, make, take): (&str, &str, &str), work: &str, parting: &str, arms: u32) -> Case {
+    let mut body = String::new();
+    for arm in 1..arms {
+        writeln!(body, "{}", format!("{parting}; @%p bra ARM#;").replace('#', &arm.to_string())).unwrap();
+    }
+    for arm in (1..=arms).rev() {
+        writeln!(body, "{}", format!("ARM#: {work}; {make}; bra JOIN;").replace('#', &arm.to_string())).unwrap();
+    }
+    let ptx = format!(
+        ".version 8.0
+.target sm_80
+.address_size 64
+.entry test(.param .u64 out, .param .u64 table, .param .u64 marks, .param .u32 rounds) {{
+.reg .pred %p; .reg .b32 %t, %n, %r, %w; .reg .b64 %out, %table, %marks; .reg .{ty} %v;
+ld.param.u64 %out, [out]; ld.param.u64 %table, [table]; ld.param.u64 %marks, [marks]; ld.param.u32 %n, [rounds];
+mov.u32 %t, %tid.x; mov.u32 %w, 1;
+{body}JOIN: {take}; mad.wide.u32 %out, %t, 4, %out; st.global.u32 [%out], %r; ret;
+}}"
+    );
+    let buffers = [vec![0; 256], (0..128).collect(), vec![0; 512]].map(Argument::Buffer);
+    let arguments = buffers.into_iter().chain([Argument::Value(3u32.to_le_bytes().into())]).collect();
+    Case { ptx, launch: Launch { grid: [1; 3], block: [64, 1, 1], shared: 0, arguments } }
+}
+
+fn cases() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for &value in VALUES {
+        for work in WORK {
+            for parting in PARTINGS {
+                cases.extend([2, 3, 5].map(|arms| case(value, work, parting, arms)));
+            }
+        }
+    }
+    cases
+}
+
+#[test]
+fn each_thread_keeps_the_value_of_its_own_arm() {
+    for device in Device::selected() {
+        let worker = Path::new(env!("CARGO_BIN_EXE_differential"));
+        let mut runner = Runner::new(worker, Backend::Translated(device), None).unwrap();
+        let mut wrong = cases();
+        wrong.retain(|case| {
+            let (allowed, buffers) = (case.interpret(Schedule::Forward).unwrap(), runner.run(case).unwrap().unwrap());
+            allowed.mismatches(0, &buffers[0]).next().is_some()
+        });
+        assert!(wrong.is_empty(), "{} kernels are wrong on {device}, such as\n{}", wrong.len(), wrong[0].ptx);
+    }
+}

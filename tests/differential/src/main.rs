@@ -43,6 +43,9 @@ struct Arguments {
     /// Run N random programs whose threads all start from the same numbers
     #[arg(long, value_name = "N")]
     alike_programs: Option<u64>,
+    /// Run N short random programs that start alike and use few registers
+    #[arg(long, value_name = "N")]
+    lean_programs: Option<u64>,
     /// The seed of the first program, and of the instructions' inputs
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -99,10 +102,16 @@ impl From<DeviceName> for Backend {
 
 impl Arguments {
     fn names_no_tests(&self) -> bool {
-        self.instructions.is_none()
-            && self.programs.is_none()
-            && self.warp_programs.is_none()
-            && self.alike_programs.is_none()
+        self.instructions.is_none() && Kind::ALL.into_iter().all(|kind| self.count(kind).is_none())
+    }
+
+    fn count(&self, kind: Kind) -> Option<u64> {
+        match kind {
+            Kind::Threads => self.programs,
+            Kind::Warps => self.warp_programs,
+            Kind::Alike => self.alike_programs,
+            Kind::Lean => self.lean_programs,
+        }
     }
 
     fn selection(&self) -> Option<Selection> {
@@ -110,11 +119,9 @@ impl Arguments {
         Some(Selection { patterns, thorough: self.thorough, seed: self.seed, newest: self.sm })
     }
 
-    fn seeds(&self) -> [(Kind, std::ops::Range<u64>); 3] {
+    fn seeds(&self) -> [(Kind, std::ops::Range<u64>); 4] {
         let default = if self.names_no_tests() { PROGRAMS } else { 0 };
-        let counts =
-            [(Kind::Threads, self.programs), (Kind::Warps, self.warp_programs), (Kind::Alike, self.alike_programs)];
-        counts.map(|(kind, count)| (kind, self.seed..self.seed.saturating_add(count.unwrap_or(default))))
+        Kind::ALL.map(|kind| (kind, self.seed..self.seed.saturating_add(self.count(kind).unwrap_or(default))))
     }
 
     fn save(&self, folder: &Path) -> std::io::Result<()> {

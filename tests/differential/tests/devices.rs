@@ -69,6 +69,11 @@ fn programs_that_start_alike_agree_with_the_interpreter() {
     agree(selected(), |runners, report| programs::run(Kind::Alike, ORDINARY_RUN, 1, runners, report));
 }
 
+#[test]
+fn lean_programs_agree_with_the_interpreter() {
+    agree(selected(), |runners, report| programs::run(Kind::Lean, ORDINARY_RUN, 1, runners, report));
+}
+
 /// These programs meet faults of Intel's CPU driver that the translation works around.
 #[test]
 fn programs_that_trouble_a_driver_agree_with_the_interpreter() {
@@ -77,6 +82,7 @@ fn programs_that_trouble_a_driver_agree_with_the_interpreter() {
             (Kind::Threads, &[809, 822][..]),
             (Kind::Warps, &[197, 294, 372, 608, 669, 1576, 1621]),
             (Kind::Alike, &[161, 810, 1078, 1144, 1411, 2274, 4312]),
+            (Kind::Lean, &[415, 1420, 1841, 1883, 1995]),
         ] {
             seeds.iter().for_each(|&seed| programs::run(kind, seed..seed + 1, 0, runners, report));
         }

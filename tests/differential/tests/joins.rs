@@ -1,5 +1,5 @@
 //! Threads part, compute one value from numbers that they all share, and join again. Intel's CPU driver then gives all
-//! of them the same value, unless the translation guards the join. Random programs bring too many values to show it.
+//! of them the same value, unless the translation guards the join.
 
 use std::fmt::Write;
 use std::path::Path;

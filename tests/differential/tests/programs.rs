@@ -4,7 +4,7 @@ use differential::programs::{Kind, Program};
 
 #[test]
 fn programs_are_valid_and_free_of_races() {
-    for (kind, seed) in (0..150).flat_map(|seed| [(Kind::Threads, seed), (Kind::Warps, seed)]) {
+    for (kind, seed) in (0..150).flat_map(|seed| Kind::ALL.map(|kind| (kind, seed))) {
         let case = Program::new(kind, seed).case();
         ptx::check(case.ptx.as_str()).unwrap_or_else(|error| panic!("{kind:?} {seed}: {error}"));
         case.defined().unwrap_or_else(|error| panic!("{kind:?} {seed}: {error}"));

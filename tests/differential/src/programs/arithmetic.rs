@@ -4,6 +4,16 @@ use super::frame::SLOTS;
 use super::generator::{Generator, Scope, float_bits};
 use super::tree::Statement;
 
+/// These keep what a register held, so that earlier statements stay alive without a checksum.
+pub const UPDATES: &[&str] = &[
+    "mad.lo.u32 %r0, %r0, <3/5/256/65536>, <1/2/%uniform>;",
+    "mad.lo.u32 %r0, %r0, <3/5/7>, $r;",
+    "<add.u32/xor.b32/or.b32> %r0, %r0, <1/6/%uniform>;",
+    "mad.lo.u64 %d0, %d0, <3/5/0x100000000>, <0/1/$d>;",
+    "mad.lo.u16 %h0, %h0, <3/5>, <1/$h>;",
+    "setp.<lt/ge>.xor.u32 %p0, $R, $r, %p0;",
+];
+
 const INTEGER: &[&str] = &[
     "?<add/sub/mul.lo/mul.hi/min/max>.<u32/s32> #R, $r, $r;",
     "?<add/sub/mul.lo>.s32 #R, $R, $r;",
@@ -88,6 +98,11 @@ const FLOAT: &[&str] = &[
 ];
 
 impl Generator {
+    pub fn update(&mut self, _: &Scope) -> Statement {
+        let template = self.pick(UPDATES);
+        self.simple(template)
+    }
+
     pub fn integer(&mut self, _: &Scope) -> Statement {
         let template = self.pick(INTEGER);
         self.simple(template)

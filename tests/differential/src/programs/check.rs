@@ -18,6 +18,7 @@ pub fn run(kind: Kind, seeds: Range<u64>, mut reductions: u32, runners: &mut [Ru
         Kind::Threads => ("programs", "--programs"),
         Kind::Warps => ("programs with warps", "--warp-programs"),
         Kind::Alike => ("programs that start alike", "--alike-programs"),
+        Kind::Lean => ("lean programs", "--lean-programs"),
     };
     for seed in seeds {
         let program = Program::new(kind, seed);

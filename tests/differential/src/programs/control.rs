@@ -1,6 +1,7 @@
 //! Branches, loops, jumps and calls. Each keeps its company together.
 
 use super::Function;
+use super::arithmetic::UPDATES;
 use super::frame::{PARAMETERS, RESULT, SLOTS};
 use super::generator::{Company, Generator, Scope};
 use super::tree::Statement;
@@ -9,6 +10,21 @@ impl Generator {
     pub fn branch(&mut self, scope: &Scope) -> Statement {
         let condition = self.agreed_condition(scope);
         self.arms(&condition, scope, scope)
+    }
+
+    /// Parts the threads by their numbers. Each arm may have a loop, and leaves something else in one register.
+    pub fn parting(&mut self, scope: &Scope) -> Statement {
+        let inner = Scope { depth: scope.depth + 1, ..scope.narrowed(Company::Alone) };
+        let (otherwise, end, update) = (self.label(), self.label(), self.pick(UPDATES));
+        let bodies = [(); 2].map(|()| match self.random.u8(..4) {
+            0 => Vec::new(),
+            1 => vec![self.branch(&inner)],
+            2 => vec![self.repeat(&inner)],
+            _ => self.body(&inner),
+        });
+        let condition = self.any_condition();
+        let arms = format!("BODY {update} bra {end}; {otherwise}: BODY {update} {end}: ");
+        self.compound(&format!("{condition} @!%q0 bra {otherwise}; {arms}"), bodies.into())
     }
 
     /// Runs `condition`, then one body where it set `%q0` and perhaps another where it did not.

@@ -75,9 +75,9 @@ type Maker = fn(&mut Generator, &Scope) -> Statement;
 
 pub struct Generator {
     pub random: Rng,
-    pub kind: Kind,
+    kind: Kind,
     pub threads: usize,
-    starts_alike: bool,
+    pub has_warps: bool,
     /// Whether threads may exit early. If so, nothing may count on a number of arrivals.
     pub exits: bool,
     /// Whether warp operations may have other masks than the full one, and barriers other forms than `bar.sync 0`.
@@ -91,13 +91,14 @@ pub struct Generator {
 }
 
 impl Generator {
-    pub fn new(mut random: Rng, kind: Kind, threads: usize, starts_alike: bool) -> Self {
-        let (exits, irregular, budget) = (random.bool(), random.u8(..3) > 0, random.u32(10..40));
+    pub fn new(mut random: Rng, kind: Kind, threads: usize, has_warps: bool) -> Self {
+        let (exits, irregular) = (random.bool(), random.u8(..3) > 0);
+        let budget = random.u32(if kind == Kind::Lean { 4..16 } else { 10..40 });
         Self {
             random,
             kind,
             threads,
-            starts_alike,
+            has_warps,
             exits,
             irregular,
             functions: Vec::new(),
@@ -109,7 +110,7 @@ impl Generator {
 
     /// The kernel's statements.
     pub fn kernel(&mut self) -> Vec<Statement> {
-        let company = if self.kind == Kind::Warps { Company::Block } else { Company::Alone };
+        let company = if self.has_warps { Company::Block } else { Company::Alone };
         let scope = Scope::outermost(company, 0, true);
         std::iter::from_fn(|| (self.budget > 0).then(|| self.statement(&scope))).collect()
     }
@@ -117,7 +118,8 @@ impl Generator {
     /// A few statements, one level deeper than `scope`.
     pub fn body(&mut self, scope: &Scope) -> Vec<Statement> {
         let scope = Scope { depth: scope.depth + 1, ..scope.clone() };
-        (0..self.random.u32(1..=4)).map(|_| self.statement(&scope)).collect()
+        let most = if self.kind == Kind::Lean { 2 } else { 4 };
+        (0..self.random.u32(1..=most)).map(|_| self.statement(&scope)).collect()
     }
 
     fn statement(&mut self, scope: &Scope) -> Statement {
@@ -126,9 +128,11 @@ impl Generator {
         let together = scope.company != Company::Alone;
         let (block, team) = (scope.company == Company::Block, matches!(scope.company, Company::Team { .. }));
         let counted = block && self.irregular && !self.exits;
-        let alone = if self.kind == Kind::Warps { 1 } else { 3 };
-        let makers: [(bool, usize, Maker); 26] = [
+        let alone = if self.has_warps { 1 } else { 3 };
+        let makers: [(bool, usize, Maker); 28] = [
             (true, 8 * alone, Self::integer),
+            (self.kind == Kind::Lean, 8 * alone, Self::update),
+            (self.kind == Kind::Lean && nests, 20, Self::parting),
             (true, 2 * alone, Self::float),
             (true, alone, Self::carry_chain),
             (true, 3 * alone, Self::access),
@@ -138,8 +142,8 @@ impl Generator {
             (self.exits, 2, Self::exit),
             (nests, 5, Self::branch),
             (nests, 4, Self::repeat),
-            (nests && self.starts_alike, 8, Self::repeat),
-            (nests && self.starts_alike, 8, Self::branch),
+            (nests && self.kind.starts_alike(), 8, Self::repeat),
+            (nests && self.kind.starts_alike(), 8, Self::branch),
             (nests, 1, Self::switch),
             (nests, 1, Self::tangle),
             (nests, 2, Self::call),
@@ -153,7 +157,7 @@ impl Generator {
             (block || team, 6, Self::barrier),
             (counted && self.threads > 32, 2, Self::teams),
             (counted, 1, Self::handover),
-            (self.kind == Kind::Warps && self.irregular && scope.in_kernel && scope.depth < 2, 1, Self::locked),
+            (self.has_warps && self.irregular && scope.in_kernel && scope.depth < 2, 1, Self::locked),
         ];
         let tickets =
             makers.iter().filter(|maker| maker.0).flat_map(|&(_, weight, make)| std::iter::repeat_n(make, weight));
@@ -201,7 +205,7 @@ impl Generator {
     pub fn any_condition(&mut self) -> String {
         let bound = self.random.usize(..self.threads);
         // Where registers start alike, only the thread's number parts the threads.
-        match self.random.u8(if self.starts_alike { 3..6 } else { 0..6 }) {
+        match self.random.u8(if self.kind.starts_alike() { 3..6 } else { 0..6 }) {
             0 | 1 => "<mov/not>.pred %q0, $P;".to_owned(),
             2 => "setp.<lt/ge>.<u32/s32> %q0, $R, $R;".to_owned(),
             3 => "and.b32 %t0, $R, <1/3/4/6>; setp.<eq/ne>.u32 %q0, %t0, 0;".to_owned(),
@@ -240,7 +244,7 @@ impl Generator {
                     let letter = characters.next().expect("a letter follows");
                     let constant = letter.is_lowercase() && self.random.u8(..3) == 0;
                     let operand = if constant { self.constant(letter) } else { self.register(letter) };
-                    if character == '#' && self.random.u8(..3) > 0 {
+                    if character == '#' && self.kind != Kind::Lean && self.random.u8(..3) > 0 {
                         checksum += &add_to_checksum(letter, &operand);
                     }
                     text += &operand;
@@ -258,7 +262,8 @@ impl Generator {
     pub fn register(&mut self, letter: char) -> String {
         let letter = letter.to_ascii_lowercase();
         let (.., count, _) = REGISTERS.into_iter().find(|kind| kind.0 == letter).expect("the letter names registers");
-        format!("%{letter}{}", self.random.usize(..count))
+        let is_first = self.kind == Kind::Lean && self.random.u8(..8) > 0;
+        format!("%{letter}{}", if is_first { 0 } else { self.random.usize(..count) })
     }
 
     fn constant(&mut self, letter: char) -> String {

@@ -35,6 +35,17 @@ pub enum Kind {
     /// Its threads all start from the same numbers, so that only branches make them differ. Every fourth has warp
     /// operations.
     Alike,
+    /// The same, but short and with hardly more than one register of each type, so that compilers can simplify much.
+    Lean,
+}
+
+impl Kind {
+    /// Every kind.
+    pub const ALL: [Self; 4] = [Self::Threads, Self::Warps, Self::Alike, Self::Lean];
+
+    fn starts_alike(self) -> bool {
+        matches!(self, Self::Alike | Self::Lean)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -60,18 +71,12 @@ pub struct Program {
 impl Program {
     /// Generates a program.
     pub fn new(kind: Kind, seed: u64) -> Self {
-        let starts_alike = kind == Kind::Alike;
+        let starts_alike = kind.starts_alike();
         let mut random = Rng::with_seed(seed << if starts_alike { 2 } else { 1 } | kind as u64);
-        let kind = match kind {
-            Kind::Alike if seed.is_multiple_of(4) => Kind::Warps,
-            Kind::Alike => Kind::Threads,
-            other => other,
-        };
+        let has_warps = kind == Kind::Warps || starts_alike && seed.is_multiple_of(4);
         let block = match random.u8(..4) {
-            0 if kind == Kind::Warps => [32 * random.u32(1..=3), 1, 1],
-            1 if kind == Kind::Warps => {
-                random.choice([[8, 8, 1], [32, 2, 1], [4, 4, 4], [16, 3, 2]]).unwrap_or_default()
-            }
+            0 if has_warps => [32 * random.u32(1..=3), 1, 1],
+            1 if has_warps => random.choice([[8, 8, 1], [32, 2, 1], [4, 4, 4], [16, 3, 2]]).unwrap_or_default(),
             2 => [random.u32(1..10), random.u32(1..5), random.u32(1..4)],
             _ => [random.u32(1..100), 1, 1],
         };
@@ -83,7 +88,7 @@ impl Program {
             Argument::Value((0..WINDOW).map(|_| random.u8(..)).collect()),
         ];
         let launch = Launch { grid: [BLOCKS as u32, 1, 1], block, shared: (threads * WINDOW) as u32, arguments };
-        let mut generator = Generator::new(random, kind, threads, starts_alike);
+        let mut generator = Generator::new(random, kind, threads, has_warps);
         let kernel = generator.kernel();
         Self { kernel, functions: generator.functions, temporaries: generator.temporaries, starts_alike, launch }
     }

@@ -34,7 +34,18 @@ const WORK: &[&str] = &[
 /// Which threads enter arm number `#`. Each tells the compiler something else about their numbers.
 const PARTINGS: &[&str] = &["setp.lt.u32 %p, %t, #0", "and.b32 %r, %t, #; setp.eq.u32 %p, %r, #"];
 
-fn case((ty, make, take): (&str, &str, &str), work: &str, parting: &str, arms: u32) -> Case {
+/// Rounds of a loop in which `%late` never changes. The driver makes two loops of it, and so a join of its own.
+const ROUNDS: &[&str] = &[
+    "mad.lo.u32 %w, %w, 3, 1; @%late mad.lo.u32 %w, %w, %w, 1",
+    "mad.lo.u32 %r, %n, %n, 7; selp.u32 %w, %r, %n, %late; st.volatile.global.u32 [%marks], %n",
+    "selp.u32 %r, -1, 0, %late; or.b32 %r, %r, %w; mad.lo.u32 %w, %w, %w, %r",
+    "selp.u32 %r, 1, 0, %late; mul.lo.u32 %r, %r, %w; mad.lo.u32 %w, %w, %w, %r",
+    "setp.lt.and.u32 %p, %w, 5, %late; selp.u32 %r, 3, 7, %p; mad.lo.u32 %w, %w, %w, %r",
+    "setp.gt.or.u32 %p, %w, 5, %late; selp.u32 %r, 3, 7, %p; mad.lo.u32 %w, %w, %w, %r",
+    "selp.f32 %r, 1.0, -1.0, %late; cvt.rn.f32.s32 %w, %w; fma.rn.f32 %w, %w, %r, 5.0; cvt.rzi.s32.f32 %w, %w",
+];
+
+fn branches((ty, make, take): (&str, &str, &str), work: &str, parting: &str, arms: u32) -> Case {
     let mut body = String::new();
     for arm in 1..arms {
         writeln!(body, "{}", format!("{parting}; @%p bra ARM#;").replace('#', &arm.to_string())).unwrap();
@@ -42,15 +53,25 @@ fn case((ty, make, take): (&str, &str, &str), work: &str, parting: &str, arms: u
     for arm in (1..=arms).rev() {
         writeln!(body, "{}", format!("ARM#: {work}; {make}; bra JOIN;").replace('#', &arm.to_string())).unwrap();
     }
+    case(ty, &format!("{body}JOIN: {take}"))
+}
+
+fn repeated(round: &str, parting: &str) -> Case {
+    let (parting, next) = (parting.replace('#', "2"), "sub.u32 %n, %n, 1; setp.ne.u32 %p, %n, 0; @%p bra LOOP");
+    case("b32", &format!("{parting}; mov.pred %late, %p;\nLOOP: {round}; {next};\nmov.b32 %r, %w"))
+}
+
+/// A kernel in which each thread stores the `%r` that `body` leaves.
+fn case(ty: &str, body: &str) -> Case {
     let ptx = format!(
         ".version 8.0
 .target sm_80
 .address_size 64
 .entry test(.param .u64 out, .param .u64 table, .param .u64 marks, .param .u32 rounds) {{
-.reg .pred %p; .reg .b32 %t, %n, %r, %w; .reg .b64 %out, %table, %marks; .reg .{ty} %v;
+.reg .pred %p, %late; .reg .b32 %t, %n, %r, %w; .reg .b64 %out, %table, %marks; .reg .{ty} %v;
 ld.param.u64 %out, [out]; ld.param.u64 %table, [table]; ld.param.u64 %marks, [marks]; ld.param.u32 %n, [rounds];
 mov.u32 %t, %tid.x; mov.u32 %w, 1;
-{body}JOIN: {take}; mad.wide.u32 %out, %t, 4, %out; st.global.u32 [%out], %r; ret;
+{body}; mad.wide.u32 %out, %t, 4, %out; st.global.u32 [%out], %r; ret;
 }}"
     );
     let buffers = [vec![0; 256], (0..128).collect(), vec![0; 512]].map(Argument::Buffer);
@@ -58,28 +79,34 @@ mov.u32 %t, %tid.x; mov.u32 %w, 1;
     Case { ptx, launch: Launch { grid: [1; 3], block: [64, 1, 1], shared: 0, arguments } }
 }
 
-fn cases() -> Vec<Case> {
-    let mut cases = Vec::new();
-    for &value in VALUES {
-        for work in WORK {
-            for parting in PARTINGS {
-                cases.extend([2, 3, 5].map(|arms| case(value, work, parting, arms)));
-            }
-        }
+fn agree(cases: &[Case]) {
+    for device in Device::selected() {
+        let worker = Path::new(env!("CARGO_BIN_EXE_differential"));
+        let mut runner = Runner::new(worker, Backend::Translated(device), None).unwrap();
+        let is_wrong = |case: &&Case| {
+            let (allowed, buffers) = (case.interpret(Schedule::Forward).unwrap(), runner.run(case).unwrap().unwrap());
+            allowed.mismatches(0, &buffers[0]).next().is_some()
+        };
+        let wrong: Vec<_> = cases.iter().filter(is_wrong).collect();
+        assert!(wrong.is_empty(), "{} kernels are wrong on {device}, such as\n{}", wrong.len(), wrong[0].ptx);
     }
-    cases
 }
 
 #[test]
 fn each_thread_keeps_the_value_of_its_own_arm() {
-    for device in Device::selected() {
-        let worker = Path::new(env!("CARGO_BIN_EXE_differential"));
-        let mut runner = Runner::new(worker, Backend::Translated(device), None).unwrap();
-        let mut wrong = cases();
-        wrong.retain(|case| {
-            let (allowed, buffers) = (case.interpret(Schedule::Forward).unwrap(), runner.run(case).unwrap().unwrap());
-            allowed.mismatches(0, &buffers[0]).next().is_some()
-        });
-        assert!(wrong.is_empty(), "{} kernels are wrong on {device}, such as\n{}", wrong.len(), wrong[0].ptx);
+    let mut cases = Vec::new();
+    for &value in VALUES {
+        for work in WORK {
+            for parting in PARTINGS {
+                cases.extend([2, 3, 5].map(|arms| branches(value, work, parting, arms)));
+            }
+        }
     }
+    agree(&cases);
+}
+
+#[test]
+fn each_thread_keeps_its_own_choice_throughout_a_loop() {
+    let cases = ROUNDS.iter().flat_map(|round| PARTINGS.iter().map(|parting| repeated(round, parting)));
+    agree(&cases.collect::<Vec<_>>());
 }

@@ -82,7 +82,6 @@ fn programs_that_trouble_a_driver_agree_with_the_interpreter() {
             (Kind::Threads, &[809, 822][..]),
             (Kind::Warps, &[197, 294, 372, 608, 669, 1576, 1621]),
             (Kind::Alike, &[161, 810, 1078, 1144, 1411, 2274, 4312]),
-            (Kind::Lean, &[415, 1420, 1841, 1883, 1995, 17077, 19457, 24400]),
         ] {
             seeds.iter().for_each(|&seed| programs::run(kind, seed..seed + 1, 0, runners, report));
         }

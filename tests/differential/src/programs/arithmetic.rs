@@ -9,6 +9,8 @@ pub const UPDATES: &[&str] = &[
     "mad.lo.u32 %r0, %r0, <3/5/256/65536>, <1/2/%uniform>;",
     "mad.lo.u32 %r0, %r0, <3/5/7>, $r;",
     "<add.u32/xor.b32/or.b32> %r0, %r0, <1/6/%uniform>;",
+    "<add.u32/and.b32/or.b32/mul.lo.u32/min.u32/shl.b32> %r0, %r0, %r1;",
+    "mad.lo.u32 %r0, %r0, %r0, <1/%r1>;",
     "mad.lo.u64 %d0, %d0, <3/5/0x100000000>, <0/1/$d>;",
     "mad.lo.u16 %h0, %h0, <3/5>, <1/$h>;",
     "setp.<lt/ge>.xor.u32 %p0, $R, $r, %p0;",
@@ -100,7 +102,14 @@ const FLOAT: &[&str] = &[
 impl Generator {
     pub fn update(&mut self, _: &Scope) -> Statement {
         let template = self.pick(UPDATES);
-        self.simple(template)
+        self.simple(&format!("<//@%p0 /@!%p0 >{template}"))
+    }
+
+    /// Keeps a condition that may differ between threads in a register, as a predicate or a number.
+    pub fn choice(&mut self, _: &Scope) -> Statement {
+        let kept = self.pick(&["mov.pred %p0, %q0;", "selp.u32 %r1, <1/-1/2>, <0/0/3>, %q0;"]);
+        let condition = self.any_condition();
+        self.simple(&format!("{condition} {kept}"))
     }
 
     pub fn integer(&mut self, _: &Scope) -> Statement {

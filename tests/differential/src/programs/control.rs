@@ -1,10 +1,10 @@
 //! Branches, loops, jumps and calls. Each keeps its company together.
 
-use super::Function;
 use super::arithmetic::UPDATES;
 use super::frame::{PARAMETERS, RESULT, SLOTS};
 use super::generator::{Company, Generator, Scope};
 use super::tree::Statement;
+use super::{Function, Kind};
 
 impl Generator {
     pub fn branch(&mut self, scope: &Scope) -> Statement {
@@ -43,6 +43,10 @@ impl Generator {
         let (counter, top, next, end) = (self.temporary(), self.label(), self.label(), self.label());
         let count = match self.random.u8(..4) {
             0 => format!("mov.u32 {counter}, <1/2/3>;"),
+            // Compilers unroll a loop whole if they know it to be short. The grid has two blocks.
+            1 | 2 if self.kind == Kind::Lean => {
+                format!("{} mov.u32 %t1, %nctaid.x; <and.b32/min.u32> {counter}, %t0, %t1;", self.agreed_number(scope))
+            }
             _ => format!("{} and.b32 {counter}, %t0, 3;", self.agreed_number(scope)),
         };
         let body = self.body(&scope.clone().agreeing(&counter).escaping(&[&next, &end]));

@@ -75,7 +75,7 @@ type Maker = fn(&mut Generator, &Scope) -> Statement;
 
 pub struct Generator {
     pub random: Rng,
-    kind: Kind,
+    pub kind: Kind,
     pub threads: usize,
     pub has_warps: bool,
     /// Whether threads may exit early. If so, nothing may count on a number of arrivals.
@@ -129,9 +129,10 @@ impl Generator {
         let (block, team) = (scope.company == Company::Block, matches!(scope.company, Company::Team { .. }));
         let counted = block && self.irregular && !self.exits;
         let alone = if self.has_warps { 1 } else { 3 };
-        let makers: [(bool, usize, Maker); 28] = [
+        let makers: [(bool, usize, Maker); 29] = [
             (true, 8 * alone, Self::integer),
             (self.kind == Kind::Lean, 8 * alone, Self::update),
+            (self.kind == Kind::Lean && scope.depth < 2, 12, Self::choice),
             (self.kind == Kind::Lean && nests, 20, Self::parting),
             (true, 2 * alone, Self::float),
             (true, alone, Self::carry_chain),

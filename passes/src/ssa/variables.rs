@@ -10,7 +10,7 @@ use crate::analysis::cfg::{Cfg, Incoming};
 use crate::analysis::dominators::Dominators;
 use crate::analysis::frontiers::Frontiers;
 use crate::analysis::groups::Groups;
-use crate::ir::{Block, Builder, Convert, Function, Op, Table, Type, Value, Variable};
+use crate::ir::{Binary, Block, Builder, Convert, Function, Op, Table, Type, Value, Variable};
 
 /// Past this many joins beside a variable's writes, it pays to find out at which of them the variable is live.
 const UNPRUNED_JOINS: usize = 64;
@@ -116,9 +116,7 @@ impl Solver<'_> {
         {
             return reads.iter().for_each(|&(_, placeholder)| self.answer(placeholder, value));
         }
-        // Compilers keep floats in `.b32` registers; drivers do better if their phis are floats.
-        let mut types = writes.iter().chain(reads).map(|&(_, value)| self.function[uncast(self.function, value)].ty);
-        self.ty = types.find(|ty| ty.is_float()).unwrap_or(self.function[reads[0].1].ty);
+        self.ty = self.type_of_phis(writes, reads);
         self.mark(writes, reads);
         self.index_marks();
         for &(block, placeholder) in reads {
@@ -138,6 +136,14 @@ impl Solver<'_> {
             }
         }
         self.marked.drain(..).for_each(|block| self.sites[block] = Site::default());
+    }
+
+    /// Compilers keep floats in `.b32` registers; drivers do better if their phis are floats. But Intel's CPU driver
+    /// loses count in a loop whose integer sum goes round as a float.
+    fn type_of_phis(&self, writes: &[(Block, Value)], reads: &[(Block, Value)]) -> Type {
+        let mut insts = writes.iter().chain(reads).map(|&(_, value)| &self.function[uncast(self.function, value)]);
+        let sum = insts.clone().find(|inst| matches!(inst.op, Op::Binary { op: Binary::Add | Binary::Sub, .. }));
+        sum.or_else(|| insts.find(|inst| inst.ty.is_float())).unwrap_or(&self.function[reads[0].1]).ty
     }
 
     fn answer(&mut self, placeholder: Value, value: Value) {

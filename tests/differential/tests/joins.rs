@@ -45,6 +45,15 @@ const ROUNDS: &[&str] = &[
     "selp.f32 %r, 1.0, -1.0, %late; cvt.rn.f32.s32 %w, %w; fma.rn.f32 %w, %w, %r, 5.0; cvt.rzi.s32.f32 %w, %w",
 ];
 
+/// Ways to choose `%r` by `%late`. With a branch on `%late` beside it, the driver moves the choice to that one's join.
+const CHOICES: &[&str] = &[
+    "selp.u32 %r, 7, %n, %late",
+    "selp.u32 %r, 1, 0, %late; mul.lo.u32 %r, %r, %n",
+    "mov.u32 %r, 7; @%late bra KEPT; mad.lo.u32 %r, %n, %n, 1; KEPT: add.u32 %r, %r, 1",
+    "mov.u32 %r, 7; @%late bra KEPT; st.global.u32 [%marks+4], 1; mov.u32 %r, %n; KEPT: add.u32 %r, %r, 1",
+    "setp.gt.and.u32 %p, %n, 1, %late; selp.u32 %r, 7, 9, %p",
+];
+
 fn branches((ty, make, take): (&str, &str, &str), work: &str, parting: &str, arms: u32) -> Case {
     let mut body = String::new();
     for arm in 1..arms {
@@ -61,6 +70,14 @@ fn repeated(round: &str, parting: &str) -> Case {
     case("b32", &format!("{parting}; mov.pred %late, %p;\nLOOP: {round}; {next};\nmov.b32 %r, %w"))
 }
 
+fn beside(choice: &str, parting: &str, comes_first: bool) -> Case {
+    let [one, other] = ["1", "2"].map(|arm| WORK[0].replace('#', arm).replace("%n", "%i"));
+    let store = "mad.wide.u32 %marks, %t, 4, %marks; st.global.u32 [%marks+256], %w";
+    let branch = &format!("mov.u32 %i, %n; @%late bra LOOP2; {one}; bra JOIN; {other}; JOIN: {store}");
+    let [first, second] = if comes_first { [choice, branch] } else { [branch, choice] };
+    case("b32", &format!("{}; mov.pred %late, %p;\n{first};\n{second}", parting.replace('#', "2")))
+}
+
 /// A kernel in which each thread stores the `%r` that `body` leaves.
 fn case(ty: &str, body: &str) -> Case {
     let ptx = format!(
@@ -68,7 +85,7 @@ fn case(ty: &str, body: &str) -> Case {
 .target sm_80
 .address_size 64
 .entry test(.param .u64 out, .param .u64 table, .param .u64 marks, .param .u32 rounds) {{
-.reg .pred %p, %late; .reg .b32 %t, %n, %r, %w; .reg .b64 %out, %table, %marks; .reg .{ty} %v;
+.reg .pred %p, %late; .reg .b32 %t, %n, %i, %r, %w; .reg .b64 %out, %table, %marks; .reg .{ty} %v;
 ld.param.u64 %out, [out]; ld.param.u64 %table, [table]; ld.param.u64 %marks, [marks]; ld.param.u32 %n, [rounds];
 mov.u32 %t, %tid.x; mov.u32 %w, 1;
 {body}; mad.wide.u32 %out, %t, 4, %out; st.global.u32 [%out], %r; ret;
@@ -109,4 +126,15 @@ fn each_thread_keeps_the_value_of_its_own_arm() {
 fn each_thread_keeps_its_own_choice_throughout_a_loop() {
     let cases = ROUNDS.iter().flat_map(|round| PARTINGS.iter().map(|parting| repeated(round, parting)));
     agree(&cases.collect::<Vec<_>>());
+}
+
+#[test]
+fn each_thread_keeps_its_own_choice_beside_a_branch() {
+    let mut cases = Vec::new();
+    for choice in CHOICES {
+        for parting in PARTINGS {
+            cases.extend([true, false].map(|comes_first| beside(choice, parting, comes_first)));
+        }
+    }
+    agree(&cases);
 }

@@ -1,7 +1,7 @@
 //! Guards the joins that the function has.
 
 use super::Partings;
-use crate::ir::{Block, Op, Table, Value};
+use crate::ir::{Block, Flow, Op, Table, Value};
 
 /// Keeps the time linear where many jumps leave many loops at once.
 const MAX_LOOPS_LEFT: usize = 16;
@@ -10,12 +10,17 @@ impl Partings<'_> {
     /// Makes the values that meet after a parting seem to differ between threads.
     pub(super) fn vary_at_joins(&self) {
         let Self { b, cfg, loops, .. } = *self;
+        let mut is_disguised = Table::filled(cfg.blocks(), false);
         for &join in &loops.order()[1..] {
             let (edges, fork) = (&cfg.incoming()[join], cfg.dominators().parent(join).unwrap_or(Block::ENTRY));
             if edges.len() < 2 || edges.len() == 2 && edges.iter().all(|edge| self.is_plain_arm(fork, edge.0)) {
                 continue;
             }
             let (forward, back) = edges.split_at(edges.partition_point(|edge| !loops.contains(join, edge.0)));
+            let matters = self.parts[fork] && forward.len() > 1 && !self.only_exits(join);
+            if matters && !std::mem::replace(&mut is_disguised[fork], true) {
+                self.disguise_branch(fork);
+            }
             for (edges, together) in [(forward, fork), (back, join)] {
                 let parted = edges.iter().filter(|&&(from, _)| self.parts[from] || self.lie_between(together, from));
                 let differs = |&index: &usize| {
@@ -29,6 +34,18 @@ impl Partings<'_> {
                 }
             }
         }
+    }
+
+    /// Makes a branch's condition seem unrelated to any other. The compiler would move a select or another branch on the
+    /// same condition to this one's join, past the guards.
+    fn disguise_branch(&self, block: Block) {
+        self.b.switch_to(block);
+        self.guard_condition(block, self.shared_zero(block));
+    }
+
+    fn only_exits(&self, block: Block) -> bool {
+        let data = &self.b.function()[block];
+        data.insts.is_empty() && data.terminator.flow == Flow::Exit
     }
 
     /// Whether the way from `fork` to the end of `block` has no branch that threads take alike, even once calls are

@@ -33,11 +33,11 @@ pub fn guard_partings(program: &mut Program, options: &Options) {
         }
         let latest = latest_open_partings(&cfg, &loops, &parts);
         // The driver would not move the reads of built-ins out of a loop.
-        let [thread, zero, mask] = function.prepend(options, |b| {
-            [b.builtin(Builtin::ThreadId(0)), b.conceal(b.i32(0)), b.ashr(b.builtin(Builtin::GridSize(1)), 31)]
+        let [thread, zero, rows] = function.prepend(options, |b| {
+            [b.builtin(Builtin::ThreadId(0)), b.conceal(b.i32(0)), b.builtin(Builtin::GridSize(1))]
         });
         let b = &Builder::new(function, options);
-        let partings = Partings { b, cfg: &cfg, loops: &loops, steps, parts, latest, is_kernel, thread, zero, mask };
+        let partings = Partings { b, cfg: &cfg, loops: &loops, steps, parts, latest, is_kernel, thread, zero, rows };
         if has_loops {
             partings.vary_entries();
             partings.keep_in_loops();
@@ -61,8 +61,8 @@ struct Partings<'a> {
     thread: Value,
     /// A zero that no compiler sees through.
     zero: Value,
-    /// Another, of which it knows no bit.
-    mask: Value,
+    /// The grid's height, which is below 2¹⁶.
+    rows: Value,
 }
 
 impl Partings<'_> {
@@ -75,12 +75,17 @@ impl Partings<'_> {
         !self.is_kernel || self.steps[value] != Some(0)
     }
 
+    /// A zero of which no bit is known. Each `purpose` gets another.
+    fn shared_zero(&self, purpose: Block) -> Value {
+        self.b.ashr(self.b.add(self.rows, self.loops.position(purpose)), 31)
+    }
+
     /// Builds, at the end of `block`, a zero that seems to differ between threads. Each `purpose` gets another, or one
     /// guard could cancel the next. No bit is known, or xor and addition could both become `or`.
     fn varying_zero(&self, block: Block, purpose: Block) -> Value {
         let b = self.b;
         b.switch_to(block);
-        b.xor(b.mul(b.xor(self.thread, self.loops.position(purpose)), self.zero), self.mask)
+        b.xor(b.mul(b.xor(self.thread, self.loops.position(purpose)), self.zero), self.shared_zero(Block::ENTRY))
     }
 
     fn argument(&self, (from, edge): (Block, u32), index: usize) -> Value {

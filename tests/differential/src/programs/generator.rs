@@ -204,6 +204,11 @@ impl Generator {
 
     /// Sets `%q0` to a condition that may differ between any two threads.
     pub fn any_condition(&mut self) -> String {
+        // A compiler does more with a condition that it meets twice.
+        if self.kind == Kind::Lean && self.random.bool() {
+            let bound = self.threads.div_ceil(3);
+            return format!("<mov.pred %q0, %p0/setp.lt.u32 %q0, %thread, {bound}/setp.ge.u32 %q0, %thread, {bound}>;");
+        }
         let bound = self.random.usize(..self.threads);
         // Where registers start alike, only the thread's number parts the threads.
         match self.random.u8(if self.kind.starts_alike() { 3..6 } else { 0..6 }) {

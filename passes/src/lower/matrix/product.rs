@@ -9,6 +9,7 @@ use super::{Offer, place_in_tile};
 use crate::float::format::{self, Format};
 use crate::ir::{Binary, Builder, FloatMode, FloatOp, Round, Routine, Type, Value, Values};
 use crate::lower::float::{self, lanes};
+use crate::target::Capabilities;
 
 /// The registers of the operands.
 pub struct Fragments {
@@ -122,14 +123,19 @@ fn finite(b: &Builder, sum: Value, format: Format) -> Value {
     b.select(b.is_nan(sum), b.like(sum, 0.0), b.fmin(b.fmax(sum, -largest), largest))
 }
 
-/// PTX leaves the order of the additions open, and what becomes of subnormals, so the device's own `fma` will do.
+/// PTX leaves the order of the additions open, and what becomes of subnormals, so the device's own arithmetic will do.
 static DOT_PRODUCT: Routine = Routine {
     name: "dot_product",
     body: |b, variant, params| {
         let types = variant.to_le_bytes().map(|ty| ScalarType::ALL[usize::from(ty)]);
         Some((0..per_register(types[0])).fold(params[0], |sum, nth| {
             let [x, y] = [0, 1].map(|side| element(b, types[side], params[1 + side], nth));
-            if b.ty(sum).is_float() { b.fma(x, y, sum) } else { b.add(sum, b.mul(x, y)) }
+            match (b.ty(sum).is_float(), b.has(Capabilities::SOUND_FLOATS)) {
+                (true, true) => b.fma(x, y, sum),
+                // An fma in software may drop an addend of +0. The product has few enough bits to need no rounding.
+                (true, false) => b.fadd(b.fmul(x, y), sum),
+                (false, _) => b.add(sum, b.mul(x, y)),
+            }
         }))
     },
 };

@@ -8,6 +8,7 @@ use harness::Device;
 #[derive(Default)]
 struct Launch {
     arguments: Vec<String>,
+    device: Option<Device>,
     lines: Vec<String>,
     status: i32,
     messages: Vec<String>,
@@ -22,6 +23,8 @@ fn launches(path: &Path) -> Vec<Launch> {
                 arguments: arguments.split_whitespace().map(Into::into).collect(),
                 ..Launch::default()
             });
+        } else if let Some(name) = comment.strip_prefix("device: ") {
+            launches.last_mut().expect("`// run:` comes first").device = Some(Device::named(name));
         } else if let Some(line) = comment.strip_prefix("> ") {
             launches.last_mut().expect("`// run:` comes first").lines.push(line.into());
         } else if let Some((status, message)) = comment.strip_prefix("fails ").and_then(|rest| rest.split_once(": ")) {
@@ -43,10 +46,11 @@ pub fn linked_files(path: &Path) -> Vec<PathBuf> {
     arguments.windows(2).filter(|pair| pair[0] == "--link").map(|pair| path.with_file_name(&pair[1])).collect()
 }
 
-pub fn run(path: &Path, device: Device) {
+pub fn run(path: &Path, selected: Device) {
     let launches = launches(path);
     assert!(!launches.is_empty(), "the case has neither a .json file nor a `// run:` comment");
-    for Launch { arguments, lines, status, messages } in launches {
+    for Launch { arguments, device, lines, status, messages } in launches {
+        let device = device.unwrap_or(selected);
         assert!(!lines.is_empty() || !messages.is_empty(), "a launch expects nothing");
         let mut command = super::run_command(path, device);
         command.args(&arguments);

@@ -33,9 +33,13 @@ impl Device {
     /// The devices that `PTX2SPV_TEST_DEVICES` names.
     pub fn selected() -> Vec<Self> {
         let names = env::var("PTX2SPV_TEST_DEVICES").unwrap_or("intel,pocl".into());
-        let named = |name| Self::SELECTABLE.into_iter().find(|device| device.name() == name);
-        let known = Self::SELECTABLE.map(Self::name);
-        names.split(',').map(|name| named(name).unwrap_or_else(|| panic!("`{name}` is not one of {known:?}"))).collect()
+        names.split(',').map(Self::named).collect()
+    }
+
+    /// The inverse of [`Self::name`].
+    pub fn named(name: &str) -> Self {
+        let device = Self::SELECTABLE.into_iter().find(|device| device.name() == name);
+        device.unwrap_or_else(|| panic!("`{name}` is not one of {:?}", Self::SELECTABLE.map(Self::name)))
     }
 
     /// Its name in `PTX2SPV_TEST_DEVICES` and in the names of tests.

@@ -9,6 +9,7 @@ use ptx::{Capabilities, manifest};
 
 use crate::backend::{Input, Program};
 use crate::cache::Digest;
+use crate::config::compiler_settings;
 use crate::context::warn;
 use crate::launch::check_block;
 use crate::module::Translated;
@@ -241,7 +242,8 @@ fn cache_key(context: &Context, code: &Code) -> Digest {
         Code::Spirv(bytes) => (bytes.as_slice(), ""),
         Code::OpenClC { text, options } => (text.as_bytes(), options.as_str()),
     };
-    Digest::of(&[content, options.as_bytes(), build_options, device.to_string().as_bytes(), &device.info().uuid])
+    let (name, settings) = (device.to_string(), compiler_settings());
+    Digest::of(&[content, options.as_bytes(), build_options, &settings, name.as_bytes(), &device.info().uuid])
 }
 
 fn build(context: &Context, Translated { code, manifest }: Translated) -> Result<Variant> {

@@ -28,6 +28,16 @@ fn build_fills_the_cache_and_a_launch_uses_it() {
 }
 
 #[test]
+fn a_binary_serves_only_the_compiler_settings_that_built_it() {
+    let folder = Folder::new();
+    let run = |variable, value| Outcome::of(cached(&folder, Device::Intel, SAXPY).env(variable, value));
+    run("UNRELATED", "1").fails(0, &["built saxpy"]);
+    run("UNRELATED", "2").fails(0, &["reloaded saxpy"]);
+    run("CL_CONFIG_USE_VECTORIZER", "False").fails(0, &["built saxpy"]);
+    run("CL_CONFIG_USE_VECTORIZER", "False").fails(0, &["reloaded saxpy"]);
+}
+
+#[test]
 fn build_goes_on_after_a_refusal_and_fails_at_the_end() {
     let folder = Folder::new();
     folder.write_ptx("lost.ptx", ".extern .func nowhere();\n.entry lost() { call nowhere; ret; }");

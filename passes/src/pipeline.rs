@@ -4,7 +4,7 @@ use ptx_parser::{Diagnostic, FunctionId};
 
 use crate::calls::{context, exits, faults, inline, procedures, recursion, stack, watch};
 use crate::cleanup::{clean_up, polish};
-use crate::control::{edges, partings, reducible};
+use crate::control::{edges, flags, partings, reducible};
 use crate::convergence::{self, shape};
 use crate::float::negation;
 use crate::ir::{Effects, Function, Program, Routine, Type};
@@ -41,6 +41,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("polish", EachFunction(polish)),
     ("context", Whole(context::pass_context)),
     ("optimise", Whole(optimise::optimise)),
+    ("flags", EachFunction(flags::disguise_flags)),
     ("partings", Whole(partings::guard_partings)),
     ("edges", EachFunction(|function, _| edges::legalise_edges(function))),
     ("target", MayRefuse(check_target)),

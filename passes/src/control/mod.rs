@@ -2,6 +2,7 @@
 
 pub mod dispatch;
 pub mod edges;
+pub mod flags;
 pub mod loop_entries;
 pub mod partings;
 pub mod reducible;

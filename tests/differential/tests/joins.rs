@@ -1,12 +1,13 @@
 //! Threads part, compute one value from numbers that they all share, and join again. Intel's CPU driver then gives all
 //! of them the same value, unless the translation guards the join.
 
-use std::fmt::Write;
-use std::path::Path;
+mod common;
 
-use differential::{Backend, Case, Runner};
-use harness::Device;
-use reference::{Argument, Launch, Schedule};
+use std::fmt::Write;
+
+use common::agree;
+use differential::Case;
+use reference::{Argument, Launch};
 
 /// The type of `%v`, how arm number `#` makes it from `%w`, and what makes `%r` of it after the join.
 const VALUES: &[(&str, &str, &str)] = &[
@@ -94,19 +95,6 @@ mov.u32 %t, %tid.x; mov.u32 %w, 1;
     let buffers = [vec![0; 256], (0..128).collect(), vec![0; 512]].map(Argument::Buffer);
     let arguments = buffers.into_iter().chain([Argument::Value(3u32.to_le_bytes().into())]).collect();
     Case { ptx, launch: Launch { grid: [1; 3], block: [64, 1, 1], shared: 0, arguments } }
-}
-
-fn agree(cases: &[Case]) {
-    for device in Device::selected() {
-        let worker = Path::new(env!("CARGO_BIN_EXE_differential"));
-        let mut runner = Runner::new(worker, Backend::Translated(device), None).unwrap();
-        let is_wrong = |case: &&Case| {
-            let (allowed, buffers) = (case.interpret(Schedule::Forward).unwrap(), runner.run(case).unwrap().unwrap());
-            allowed.mismatches(0, &buffers[0]).next().is_some()
-        };
-        let wrong: Vec<_> = cases.iter().filter(is_wrong).collect();
-        assert!(wrong.is_empty(), "{} kernels are wrong on {device}, such as\n{}", wrong.len(), wrong[0].ptx);
-    }
 }
 
 #[test]

@@ -1,11 +1,10 @@
-//! Works around faults of Intel's CPU driver, chiefly this one. Where threads part and join again, and each side brings
-//! a value that its own threads share, the vectoriser may give all threads the first one's value. It does so if a side
-//! has a loop or a further branch.
+//! Works around a fault of Intel's CPU driver. Where threads part and join again, and each side brings a value that
+//! its own threads share, the vectoriser may give all threads the first one's value. It does so if a side has a loop
+//! or a further branch.
 //!
 //! Requires reducible functions. Must come after all passes that add block parameters.
 
 mod joins;
-mod toggles;
 mod unswitching;
 
 use crate::analysis::cfg::Cfg;
@@ -45,7 +44,6 @@ pub fn guard_partings(program: &mut Program, options: &Options) {
             partings.vary_ways_out();
         }
         partings.vary_at_joins();
-        partings.hide_toggles();
     }
 }
 

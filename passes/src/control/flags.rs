@@ -33,25 +33,27 @@ pub fn disguise_flags(function: &mut Function, options: &Options) {
     if carried.is_empty() && !tests_bits {
         return;
     }
-    // No bit of this zero is known. The driver would not move the read of a built-in out of a loop.
-    let zero = function.prepend(options, |b| b.ashr(b.builtin(Builtin::GridSize(1)), 31));
+    // No bit of these zeros is known. The driver would not move the read of a built-in out of a loop.
+    let zeros = function.prepend(options, |b| [1, 2].map(|axis| b.ashr(b.builtin(Builtin::GridSize(axis)), 31)));
     function.rewrite(options, |b, _, inst| {
         let Op::Compare { op, a: bit, b: constant } = inst.op else { return None };
         let is_at_risk = tests_lowest_bit(&b.function(), inst.op) && loops.around(b.block()).next().is_some();
-        is_at_risk.then(|| b.compare(op, disguise(b, bit, zero), constant))
+        is_at_risk.then(|| b.compare(op, disguise(b, bit, zeros), constant))
     });
     let b = &Builder::new(function, options);
     for (block, edge, index) in carried {
         b.switch_to(block);
         let next = b.function()[block].terminator.edges[edge].arguments[index];
-        let next = disguise(b, next, zero);
+        let next = disguise(b, next, zeros);
         b.function()[block].terminator.edges[edge].arguments[index] = next;
     }
 }
 
-/// An xor or a sum would still count.
-fn disguise(b: &Builder, value: Value, zero: Value) -> Value {
-    b.or(value, if b.ty(value) == Type::BOOL { b.ne(zero, 0) } else { b.sext(zero, b.ty(value)) })
+/// An xor alone would still count, and an `or` alone would make a reduction, which the driver also gets wrong.
+fn disguise(b: &Builder, value: Value, zeros: [Value; 2]) -> Value {
+    let ty = b.ty(value);
+    let [first, second] = zeros.map(|zero| if ty == Type::BOOL { b.ne(zero, 0) } else { b.sext(zero, ty) });
+    b.xor(b.or(value, first), second)
 }
 
 /// Whether this is a predicate, or one of two integers that a predicate chooses between.

@@ -4,6 +4,6 @@ kernel void spmv(global float* y, global const int* row_starts, global const int
   int row = get_global_id(0);
   if (row >= rows) return;
   float sum = 0;
-  for (int i = row_starts[row]; i < row_starts[row + 1]; i++) sum += values[i] * x[columns[i]];
+  for (int i = row_starts[row], end = row_starts[row + 1]; i < end; i++) sum += values[i] * x[columns[i]];
   y[row] = sum;
 }

@@ -6,12 +6,18 @@ use half::f16;
 use runtime::Launch;
 
 use crate::Result;
+use crate::gpu::Event::*;
+use crate::gpu::Hot::{self, *};
 use Argument::*;
 
 pub struct Benchmark {
     pub name: &'static str,
     pub launch: Launch,
     pub arguments: Vec<Argument>,
+    /// What `gpu` measures.
+    pub hot: Hot,
+    /// The same in the twin, unless that is code of another kind.
+    pub twins_hot: Hot,
 }
 
 /// A kernel's argument. Buffers hold the same pseudo-random numbers on every run.
@@ -53,7 +59,14 @@ pub fn select(names: &[String]) -> Result<Vec<Benchmark>> {
 }
 
 fn all() -> Vec<Benchmark> {
-    let case = |name, launch, arguments: &[Argument]| Benchmark { name, launch, arguments: arguments.to_vec() };
+    let case = |name, launch, hot, arguments: &[Argument]| Benchmark {
+        name,
+        launch,
+        arguments: arguments.to_vec(),
+        hot,
+        twins_hot: hot,
+    };
+    let one_result = Kernel(&[(BytesStored, 4)]);
     let line = |threads: u32| Launch::new([threads / 256, 1, 1], [256, 1, 1]);
     let square = |side: u32| Launch::new([side / 16, side / 16, 1], [16, 16, 1]);
     let ints = |count| Words(count, u32::MAX);
@@ -62,26 +75,50 @@ fn all() -> Vec<Benchmark> {
     let (halves, entries) = (Halves(matrix * matrix), rows * LONGEST_ROW);
     let warp_per_tile = Launch::new([matrix / 8, matrix / 16, 1], [32, 1, 1]);
     vec![
-        case("saxpy", line(n), &[Int(n), Float(0.25), Floats(n), Floats(n)]),
-        case("stencil", square(side), &[image, image, Int(side), Int(side)]),
-        case("convolution", square(side), &[image, image, Floats(25), Int(side), Int(side)]),
-        case("transpose", square(side), &[image, image, Int(side)]),
-        case("matmul", square(matrix), &[product, product, product, Int(matrix)]),
-        case("reduce_tree", line(n), &[Floats(n / 256), Floats(n), Int(n)]),
-        case("reduce_shuffle", line(n), &[ints(n / 256), Words(n, 1000), Int(n)]),
-        case("scan", line(n), &[ints(n), Words(n, 1000)]),
-        case("histogram", line(n / 16), &[ints(256), ints(n / 4), Int(n)]),
+        case("saxpy", line(n), one_result, &[Int(n), Float(0.25), Floats(n), Floats(n)]),
+        case("stencil", square(side), one_result, &[image, image, Int(side), Int(side)]),
+        case("convolution", square(side), one_result, &[image, image, Floats(25), Int(side), Int(side)]),
+        case("transpose", square(side), one_result, &[image, image, Int(side)]),
+        case("matmul", square(matrix), Loop(Barriers, 2), &[product, product, product, Int(matrix)]),
+        case(
+            "reduce_tree",
+            line(n),
+            Kernel(&[(BytesLoaded, 4), (SharedStores, 9)]),
+            &[Floats(n / 256), Floats(n), Int(n)],
+        ),
+        case(
+            "reduce_shuffle",
+            line(n),
+            Kernel(&[(BytesLoaded, 4), (SharedStores, 1)]),
+            &[ints(n / 256), Words(n, 1000), Int(n)],
+        ),
+        case("scan", line(n), Kernel(&[(SharedStores, 9), (BytesStored, 4)]), &[ints(n), Words(n, 1000)]),
+        case("histogram", line(n / 16), Loop(BytesLoaded, 1), &[ints(256), ints(n / 4), Int(n)]),
         case(
             "spmv",
             line(rows),
+            Loop(BytesLoaded, 12),
             &[Floats(rows), RowStarts(rows), Words(entries, rows), Floats(entries), Floats(rows), Int(rows)],
         ),
-        case("nbody", line(bodies), &[Floats(4 * bodies), Floats(4 * bodies), Int(bodies)]),
-        case("black_scholes", line(n), &[Floats(n), Floats(n), Floats(n), Floats(n), Float(0.02), Float(0.3), Int(n)]),
-        case("softmax", line(256 * side), &[image, image, Int(side)]),
-        case("hash", line(n), &[ints(n), ints(n), Int(16), Int(n)]),
-        case("mandelbrot", square(512), &[ints(512 * 512), Int(512), Float(2.5 / 512.0), Int(256)]),
-        case("tensor", warp_per_tile, &[product, halves, halves, Int(matrix)]),
+        case("nbody", line(bodies), Loop(BytesLoaded, 16), &[Floats(4 * bodies), Floats(4 * bodies), Int(bodies)]),
+        case(
+            "black_scholes",
+            line(n),
+            one_result,
+            &[Floats(n), Floats(n), Floats(n), Floats(n), Float(0.02), Float(0.3), Int(n)],
+        ),
+        case("softmax", line(256 * side), Loop(BytesStored, 4), &[image, image, Int(side)]),
+        case("hash", line(n), Loop(Mentions(&[" 13:w", ", 13, "]), 1), &[ints(n), ints(n), Int(16), Int(n)]),
+        case(
+            "mandelbrot",
+            square(512),
+            Loop(Mentions(&["0x40800000:f", " 4.0"]), 1),
+            &[ints(512 * 512), Int(512), Float(2.5 / 512.0), Int(256)],
+        ),
+        Benchmark {
+            twins_hot: Loop(BytesLoaded, 128),
+            ..case("tensor", warp_per_tile, Loop(BytesLoaded, 24), &[product, halves, halves, Int(matrix)])
+        },
     ]
 }
 

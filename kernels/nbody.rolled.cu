@@ -1,3 +1,0 @@
-// The same kernel with its loops as they are written.
-#define for _Pragma("unroll 1") for
-#include "nbody.cu"

@@ -34,6 +34,9 @@ pub struct Exec {
     /// Report loads, builds and failed calls on standard error
     #[arg(long)]
     log: bool,
+    /// List the kernels by their time on standard error when the program exits
+    #[arg(long)]
+    profile: bool,
     /// Write each module's PTX and each kernel's SPIR-V into this folder
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
@@ -64,6 +67,7 @@ impl Exec {
             (variables::DEVICE, self.device),
             (variables::DUMP, dump.transpose()?.map(PathBuf::into_os_string)),
             (variables::LOG, self.log.then(|| "1".into())),
+            (variables::PROFILE, self.profile.then(|| "1".into())),
             (variables::ALLOW_FLUSHED_SUBNORMALS, self.allow_flushed_subnormals.then(|| "1".into())),
         ];
         let settings = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));

@@ -3,6 +3,7 @@
 //! Each compiled `.cu` file leaves one [`Container`], which holds an [`Image`] of that file for each architecture that
 //! it was built for. [`Packed`](crate::Packed) is the short way from a file to its PTX.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::io::Read;
 
@@ -73,7 +74,7 @@ pub struct Image<'a> {
     pub compression: Compression,
     /// Its size in bytes when unpacked.
     pub size: u64,
-    payload: &'a [u8],
+    payload: Cow<'a, [u8]>,
 }
 
 /// The form of an [`Image`].
@@ -223,7 +224,17 @@ impl<'a> Image<'a> {
         };
         let suffix = flag(FLAG_ARCHITECTURE_SPECIFIC).then_some('a').or(flag(FLAG_FAMILY_SPECIFIC).then_some('f'));
         let architecture = Architecture { sm: field(header, 28, 4) as u32, suffix };
-        Ok(Self { kind, architecture, compression, size, payload })
+        Ok(Self { kind, architecture, compression, size, payload: payload.into() })
+    }
+
+    /// Its bytes as the file has them.
+    pub fn stored(&self) -> &[u8] {
+        &self.payload
+    }
+
+    pub(crate) fn into_owned(self) -> Image<'static> {
+        let Self { kind, architecture, compression, size, payload } = self;
+        Image { kind, architecture, compression, size, payload: payload.into_owned().into() }
     }
 
     /// The text of a PTX image, without the NULs that pad it.
@@ -237,14 +248,14 @@ impl<'a> Image<'a> {
         check_size([self])?;
         let mut text = Vec::new();
         match self.compression {
-            Compression::None => text.extend(self.payload),
+            Compression::None => text.extend(self.stored()),
             Compression::Lz4 => {
                 // The declared size is allocated first, and no block of LZ4 unpacks to more than 255 times its own.
                 let size = (self.size as usize).min(self.payload.len() * 255);
-                text = lz4_flex::block::decompress(self.payload, size).map_err(damaged)?
+                text = lz4_flex::block::decompress(self.stored(), size).map_err(damaged)?
             }
             Compression::Zstd => {
-                let decoder = ruzstd::decoding::StreamingDecoder::new(self.payload).map_err(damaged)?;
+                let decoder = ruzstd::decoding::StreamingDecoder::new(self.stored()).map_err(damaged)?;
                 decoder.take(self.size + 1).read_to_end(&mut text).map_err(damaged)?;
             }
         }

@@ -1,5 +1,7 @@
 //! The modules of a binary file, each unpacked only when it is wanted.
 
+use std::borrow::Cow;
+
 use crate::error::Error;
 use crate::fatbin::{self, FatbinError, Image};
 use crate::source::{Origin, Source};
@@ -7,7 +9,7 @@ use crate::source::{Origin, Source};
 /// The PTX of one module in a binary file. A library can hold more than fits in memory, so take one at a time.
 #[derive(Clone, Debug)]
 pub struct Packed<'a> {
-    file: &'a str,
+    file: Cow<'a, str>,
     /// Where in the file it is.
     pub origin: Origin,
     /// Its architecture and size.
@@ -24,19 +26,28 @@ impl<'a> Packed<'a> {
         let containers = fatbin::read(bytes).map_err(|cause| Error::fatbin(file, cause))?;
         let modules = Vec::from_iter(containers.iter().enumerate().filter_map(|(index, container)| {
             let origin = Origin { container: index, relocatable: container.relocatable };
-            Some(Self { file, origin, image: container.ptx(sm)?.clone() })
+            Some(Self { file: file.into(), origin, image: container.ptx(sm)?.clone() })
         }));
         if modules.is_empty() { Err(Error::fatbin(file, FatbinError::MachineCodeOnly)) } else { Ok(modules) }
     }
 
-    /// The text, named like `libfoo.so.2.sm_75.ptx`.
+    /// A copy that outlives the file's bytes.
+    pub fn into_owned(self) -> Packed<'static> {
+        Packed { file: self.file.into_owned().into(), origin: self.origin, image: self.image.into_owned() }
+    }
+
+    /// A name like `libfoo.so.2.sm_75.ptx`.
+    pub fn name(&self) -> String {
+        format!("{}.{}.{}.ptx", self.file, self.origin.container, self.image.architecture)
+    }
+
+    /// The text, under that name.
     ///
     /// # Errors
     /// If it is damaged or too large.
     pub fn unpack(&self) -> Result<Source, Error> {
-        let name = format!("{}.{}.{}.ptx", self.file, self.origin.container, self.image.architecture);
-        let text = self.image.text().map_err(|cause| Error::fatbin(self.file, cause))?;
-        Ok(Source::new(name, text).found_at(self.origin))
+        let text = self.image.text().map_err(|cause| Error::fatbin(&self.file, cause))?;
+        Ok(Source::new(self.name(), text).found_at(self.origin))
     }
 }
 

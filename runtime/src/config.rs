@@ -34,6 +34,11 @@ pub struct Config {
     pub build_limit: Option<Duration>,
     /// Runs the driver's compiler in this process, with no limit and no protection from its crashes.
     pub build_in_process: bool,
+    /// Lets a launch return while its kernel is being built, so that the builds of later ones can start. If a build
+    /// fails, the next wait says so, and so does every later call on the context.
+    pub build_in_background: bool,
+    /// Times every launch, and lists the kernels on standard error when the process exits.
+    pub profile: bool,
     /// Believes the device's target without [trying it](crate::Device::probed).
     pub skip_probes: bool,
 }
@@ -84,6 +89,7 @@ impl Config {
                 Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|limit| !limit.is_zero())
             })?,
             build_in_process: switch(variables::BUILD_IN_PROCESS)?,
+            profile: switch(variables::PROFILE)?,
             skip_probes: switch(variables::SKIP_PROBES)?,
             ..Self::default()
         })

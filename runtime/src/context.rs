@@ -9,7 +9,7 @@ use ptx::Target;
 use crate::memory::Memory;
 use crate::output::warn;
 use crate::services::Services;
-use crate::{Allocation, Buffer, Config, Device, Error, Fault, Limits, MemoryKind, Result};
+use crate::{Allocation, Buffer, Config, Device, Error, Limits, MemoryKind, Result};
 
 /// An open device. Clones are the same context, and threads may share it. It lives as long as anything made from it.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ struct Inner {
     config: Config,
     services: Services,
     memory: Arc<Memory>,
-    fault: OnceLock<Fault>,
+    fault: OnceLock<Error>,
     launches: AtomicU64,
 }
 
@@ -113,16 +113,21 @@ impl Context {
         self.collect()
     }
 
-    /// Fails if an earlier wait found that a kernel had stopped itself.
+    /// Fails if an earlier wait found that a kernel had stopped itself, or a launch could not be made after it had returned.
     pub fn status(&self) -> Result<()> {
-        self.0.fault.get().map_or(Ok(()), |fault| Err(fault.clone().into()))
+        self.0.fault.get().map_or(Ok(()), |fault| Err(fault.clone()))
+    }
+
+    /// Makes an error stick, unless one does.
+    pub(crate) fn fail(&self, error: Error) {
+        _ = self.0.fault.set(error);
     }
 
     /// Follows every wait: takes the kernels' output, and makes a fault stick.
     pub(crate) fn collect(&self) -> Result<()> {
         self.status()?;
         if let Some(fault) = self.services().collect()? {
-            self.0.fault.get_or_init(|| fault);
+            self.fail(fault.into());
         }
         self.status()
     }

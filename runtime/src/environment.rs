@@ -17,6 +17,8 @@ pub mod variables {
     pub const DEVICE: &str = "PTX2SPV_DEVICE";
     /// `1` reports loads, builds and failed calls on standard error.
     pub const LOG: &str = "PTX2SPV_LOG";
+    /// `1` sets [`Config::profile`](crate::Config::profile).
+    pub const PROFILE: &str = "PTX2SPV_PROFILE";
     /// A folder that gets each module's PTX and each kernel's SPIR-V.
     pub const DUMP: &str = "PTX2SPV_DUMP";
     /// `1` sets [`Config::allow_flushed_subnormals`](crate::Config::allow_flushed_subnormals).

@@ -1,4 +1,4 @@
-//! Runs jobs in order on a thread that exists only while there are some.
+//! Starts jobs in order on threads that exist only while there are some.
 
 use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
@@ -10,14 +10,31 @@ use parking_lot::Mutex;
 
 type Job = Box<dyn FnOnce() + Send>;
 
+/// Some drivers compile on the caller's stack, and recurse deeply.
+const STACK_BYTES: usize = 16 << 20;
+
 /// The threads of all lists.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 
-/// Holds the jobs that have not started, or nothing if there is no thread. They go on after it is dropped.
+/// The default runs one job at a time. Jobs go on after it is dropped.
 #[derive(Default)]
-pub(crate) struct Jobs(Arc<Mutex<Option<VecDeque<Job>>>>);
+pub(crate) struct Jobs(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    waiting: VecDeque<Job>,
+    threads: usize,
+    /// How many threads there may be beside the first.
+    further_threads: usize,
+}
 
 impl Jobs {
+    /// Runs a job on each core.
+    pub fn on_all_cores() -> Self {
+        let further_threads = thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
+        Self(Arc::new(Mutex::new(State { further_threads, ..State::default() })))
+    }
+
     /// Whether any list of the process has a job.
     pub fn any_is_busy() -> bool {
         THREADS.load(SeqCst) > 0
@@ -25,27 +42,28 @@ impl Jobs {
 
     /// Whether some job has not ended.
     pub fn is_busy(&self) -> bool {
-        self.0.lock().is_some()
+        self.0.lock().threads > 0
     }
 
     /// A job that panics does not keep later ones from running.
     pub fn push(&self, job: impl FnOnce() + Send + 'static) {
-        let mut jobs = self.0.lock();
-        let jobs = jobs.get_or_insert_with(|| {
+        let mut state = self.0.lock();
+        state.waiting.push_back(Box::new(job));
+        if state.threads <= state.further_threads {
             let list = Self(self.0.clone());
-            THREADS.fetch_add(1, SeqCst);
-            thread::spawn(move || {
+            let work = move || {
                 while let Some(job) = list.next() {
                     _ = panic::catch_unwind(AssertUnwindSafe(job));
                 }
                 THREADS.fetch_sub(1, SeqCst);
-            });
-            VecDeque::new()
-        });
-        jobs.push_back(Box::new(job));
+            };
+            state.threads += 1;
+            THREADS.fetch_add(1, SeqCst);
+            thread::Builder::new().stack_size(STACK_BYTES).spawn(work).expect("the system has no room for a thread");
+        }
     }
 
-    /// Waits for the jobs so far.
+    /// Waits for the jobs so far, if they run one at a time.
     pub fn finish(&self) {
         if self.is_busy() {
             let (sender, ended) = mpsc::channel::<()>();
@@ -55,8 +73,8 @@ impl Jobs {
     }
 
     fn next(&self) -> Option<Job> {
-        let mut jobs = self.0.lock();
-        jobs.take_if(|jobs| jobs.is_empty());
-        jobs.as_mut()?.pop_front()
+        let mut state = self.0.lock();
+        state.threads -= usize::from(state.waiting.is_empty());
+        state.waiting.pop_front()
     }
 }

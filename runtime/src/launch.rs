@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use ptx::manifest::{Argument, ArgumentKind, HiddenArgument};
+use ptx::manifest::{self, ArgumentKind, HiddenArgument};
 
 use crate::backend::Value;
-use crate::module::{Variant, check_block, fits};
-use crate::queue::Queue;
+use crate::module::{Built, Variant, check_block, fits, max_threads};
+use crate::queue::{Argument, Command, Queue};
 use crate::services::Submission;
-use crate::{DeviceInfo, Error, Kernel, LaunchError, Result};
+use crate::{DeviceInfo, Error, Kernel, LaunchError, Result, profile};
 
 /// The shape of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,72 +53,137 @@ pub(crate) fn submit<'a>(
     queue: &Arc<Queue>,
     kernel: &Kernel,
     launch: &Launch,
-    value: impl Fn(usize, &Argument) -> &'a [u8],
+    value: impl Fn(usize, &manifest::Argument) -> &'a [u8],
 ) -> Result<()> {
     launch.check(kernel)?;
-    let mut submission = Submission::default();
-    let backlog = kernel.with_variant(launch.block, |variant| {
-        let (threads, limit) = (launch.block.iter().product(), variant.max_threads());
-        if threads > limit {
-            return Err(LaunchError::Resources { threads, limit }.into());
-        }
-        set_parameters(variant, value)?;
-        set_hidden_arguments(variant, kernel, launch, queue, &mut submission)?;
-        let workgroup = if variant.manifest.flattened { [threads, 1, 1] } else { launch.block };
-        // SAFETY: All arguments are set, and a program's code outlives its launches.
-        unsafe { queue.submit(variant.program.launch(launch.grid, workgroup)) }
-    })?;
-    kernel.module().context().services().submitted(queue, submission)?;
+    let (context, variant) = (kernel.module().context(), kernel.variant(launch.block)?);
+    let (mut arguments, mut submission) = (parameters(kernel.manifest(), value)?, Submission::default());
+    let call = Call { queue, kernel, launch };
+    let command = if call.is_sure_to_fit(&variant.planned) && variant.is_built_in_background() {
+        call.add_hidden_arguments(&variant.planned, &mut arguments, &mut submission)?;
+        call.once_built(variant.clone(), arguments)
+    } else {
+        let built = variant.built()?;
+        call.check_fit(built)?;
+        call.add_hidden_arguments(&built.manifest, &mut arguments, &mut submission)?;
+        call.command(built, arguments)
+    };
+    // SAFETY: All arguments are set, and a program's code outlives its launches.
+    let submit = || unsafe { queue.submit(command) };
+    let backlog = if context.config().profile { profile::timed(queue, &variant, submit) } else { submit() }?;
+    context.services().submitted(queue, submission)?;
     backlog.wait()
 }
 
-fn set_parameters<'a>(variant: &mut Variant, value: impl Fn(usize, &Argument) -> &'a [u8]) -> Result<()> {
-    for (index, argument) in variant.manifest.arguments.iter().enumerate() {
+fn parameters<'a>(
+    kernel: &manifest::Kernel,
+    value: impl Fn(usize, &manifest::Argument) -> &'a [u8],
+) -> Result<Vec<Argument>> {
+    let mut arguments = Vec::with_capacity(kernel.arguments.len() + kernel.hidden_arguments.len());
+    for (index, argument) in kernel.arguments.iter().enumerate() {
         let bytes = value(index, argument);
-        let value = match (argument.kind, bytes.try_into()) {
+        arguments.push(Argument::from(match (argument.kind, bytes.try_into()) {
             (ArgumentKind::Bytes, _) => Value::Bytes(bytes),
             (ArgumentKind::Pointer, Ok(address)) => Value::Pointer(u64::from_le_bytes(address)),
             _ => return Err(Error::Invalid("a parameter in the manifest is neither bytes nor an 8-byte pointer")),
-        };
-        variant.program.set_argument(index as u32, value);
+        }));
     }
-    Ok(())
+    Ok(arguments)
 }
 
-fn set_hidden_arguments(
-    variant: &mut Variant,
-    kernel: &Kernel,
-    launch: &Launch,
-    queue: &Arc<Queue>,
-    submission: &mut Submission,
-) -> Result<()> {
-    let context = kernel.module().context();
-    let Variant { manifest, program, .. } = variant;
-    let mut shared_bytes = u64::from(program.properties().shared_bytes);
-    for (index, hidden) in (manifest.arguments.len() as u32..).zip(&manifest.hidden_arguments) {
-        let word = match *hidden {
-            HiddenArgument::SharedMemory { static_bytes } => {
-                let bytes = static_bytes.saturating_add(launch.shared_bytes).max(1);
-                shared_bytes += u64::from(bytes);
-                check_shared(context.device().info(), shared_bytes)?;
-                program.set_argument(index, Value::LocalMemory(bytes));
-                continue;
-            }
-            HiddenArgument::DynamicSharedBytes => {
-                program.set_argument(index, Value::Bytes(&launch.shared_bytes.to_le_bytes()));
-                continue;
-            }
-            HiddenArgument::BlockShape => launch.block.iter().rfold(0, |word, &size| word << 16 | u64::from(size)),
-            HiddenArgument::ModuleBlock => kernel.module().block_address(),
-            HiddenArgument::GridId => context.next_grid_id(),
-            HiddenArgument::FaultRecord => context.services().fault_record(queue, submission)?,
-            HiddenArgument::KernelTag => context.services().kernel_tag(&manifest.name)?,
-            HiddenArgument::PrintBuffer => context.services().print_buffer(queue, submission)?,
-            HiddenArgument::Heap => context.services().heap()?,
-            HiddenArgument::LockTable => context.services().lock_table()?,
-            HiddenArgument::BlockCounter => context.services().block_counter(queue)?,
-        };
-        program.set_argument(index, Value::Bytes(&word.to_le_bytes()));
+/// A launch of a kernel on a queue.
+struct Call<'a> {
+    queue: &'a Arc<Queue>,
+    kernel: &'a Kernel,
+    launch: &'a Launch,
+}
+
+impl Call<'_> {
+    fn device(&self) -> &DeviceInfo {
+        self.kernel.module().context().device().info()
     }
-    Ok(check_shared(context.device().info(), shared_bytes)?)
+
+    fn threads(&self) -> u32 {
+        self.launch.block.iter().product()
+    }
+
+    /// The size of the argument that holds shared memory.
+    fn shared_argument(&self, hidden: HiddenArgument) -> Option<u32> {
+        let HiddenArgument::SharedMemory { static_bytes } = hidden else { return None };
+        Some(static_bytes.saturating_add(self.launch.shared_bytes).max(1))
+    }
+
+    fn shared_arguments(&self, kernel: &manifest::Kernel) -> u64 {
+        kernel.hidden_arguments.iter().filter_map(|&hidden| self.shared_argument(hidden)).map(u64::from).sum()
+    }
+
+    /// Whether [`Self::check_fit`] need not be waited for. A program may go on after that error, so it must not be late.
+    fn is_sure_to_fit(&self, planned: &manifest::Kernel) -> bool {
+        let declared = [planned.shared_bytes, planned.scratch_bytes, self.launch.shared_bytes].map(u64::from);
+        let shared_bytes = self.shared_arguments(planned).max(declared.iter().sum());
+        self.threads() <= max_threads(planned, self.device()) && check_shared(self.device(), shared_bytes).is_ok()
+    }
+
+    fn check_fit(&self, built: &Built) -> Result<(), LaunchError> {
+        let (threads, limit) = (self.threads(), built.max_threads);
+        if threads > limit {
+            return Err(LaunchError::Resources { threads, limit });
+        }
+        let own = u64::from(built.program.properties().shared_bytes);
+        check_shared(self.device(), own + self.shared_arguments(&built.manifest))
+    }
+
+    fn command(&self, built: &Built, arguments: Vec<Argument>) -> Command {
+        let workgroup = if built.manifest.flattened { [self.threads(), 1, 1] } else { self.launch.block };
+        built.program.launch(arguments, self.launch.grid, workgroup)
+    }
+
+    /// A command that waits for the build. `arguments` are those of the planned form.
+    fn once_built(&self, variant: Arc<Variant>, mut arguments: Vec<Argument>) -> Command {
+        let (queue, kernel, launch) = (self.queue.clone(), self.kernel.clone(), *self.launch);
+        Command::Later(Box::new(move || {
+            let call = Call { queue: &queue, kernel: &kernel, launch: &launch };
+            let command = variant.awaited().and_then(|built| {
+                call.check_fit(built)?;
+                if built.manifest.hidden_arguments != variant.planned.hidden_arguments {
+                    arguments.truncate(built.manifest.arguments.len());
+                    call.add_hidden_arguments(&built.manifest, &mut arguments, &mut Submission::default())?;
+                }
+                Ok(call.command(built, arguments))
+            });
+            command.inspect_err(|error| kernel.module().context().fail(error.clone()))
+        }))
+    }
+
+    fn add_hidden_arguments(
+        &self,
+        manifest: &manifest::Kernel,
+        arguments: &mut Vec<Argument>,
+        submission: &mut Submission,
+    ) -> Result<()> {
+        let (&Self { queue, kernel, launch }, context) = (self, self.kernel.module().context());
+        for &hidden in &manifest.hidden_arguments {
+            let word = match hidden {
+                HiddenArgument::SharedMemory { .. } => {
+                    arguments.extend(self.shared_argument(hidden).map(|bytes| Value::LocalMemory(bytes).into()));
+                    continue;
+                }
+                HiddenArgument::DynamicSharedBytes => {
+                    arguments.push(Value::Bytes(&launch.shared_bytes.to_le_bytes()).into());
+                    continue;
+                }
+                HiddenArgument::BlockShape => launch.block.iter().rfold(0, |word, &size| word << 16 | u64::from(size)),
+                HiddenArgument::ModuleBlock => kernel.module().block_address(),
+                HiddenArgument::GridId => context.next_grid_id(),
+                HiddenArgument::FaultRecord => context.services().fault_record(queue, submission)?,
+                HiddenArgument::KernelTag => context.services().kernel_tag(&manifest.name)?,
+                HiddenArgument::PrintBuffer => context.services().print_buffer(queue, submission)?,
+                HiddenArgument::Heap => context.services().heap()?,
+                HiddenArgument::LockTable => context.services().lock_table()?,
+                HiddenArgument::BlockCounter => context.services().block_counter(queue)?,
+            };
+            arguments.push(Value::Bytes(&word.to_le_bytes()).into());
+        }
+        Ok(())
+    }
 }

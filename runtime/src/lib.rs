@@ -44,6 +44,7 @@ mod memory;
 mod module;
 mod output;
 mod probe;
+mod profile;
 mod program;
 mod queue;
 mod serve;
@@ -54,7 +55,7 @@ mod worker;
 
 pub use cache::{Cache, CacheUsage};
 pub use claim::{Claim, Probes};
-pub use code::Code;
+pub use code::{Code, Ptx};
 pub use config::{Config, Limits};
 pub use context::Context;
 pub use device::Device;

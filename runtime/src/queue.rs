@@ -2,7 +2,7 @@
 //!
 //! A driver is never given a command that waits for the host. Intel's for GPUs would stall the one engine that all
 //! queues share, leave a kernel's memory non-resident, or read a copy's source too early. The commands behind a host
-//! function stay here instead, and another thread submits them once it has returned.
+//! function or a build stay here instead, and another thread submits them once that has ended.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
@@ -19,10 +19,34 @@ const BATCH: u32 = 1024;
 
 /// See [`backend::Queue`] for what each requires.
 pub(crate) enum Command {
-    Copy { to: u64, from: u64, len: usize },
-    Fill { to: u64, pattern: Vec<u8>, len: usize },
-    Launch { program: SharedProgram, arguments: Vec<(u32, Argument)>, grid: [u32; 3], block: [u32; 3] },
+    Copy {
+        to: u64,
+        from: u64,
+        len: usize,
+    },
+    Fill {
+        to: u64,
+        pattern: Vec<u8>,
+        len: usize,
+    },
+    Launch {
+        program: SharedProgram,
+        arguments: Vec<Argument>,
+        grid: [u32; 3],
+        block: [u32; 3],
+    },
     Wait(Point),
+    /// Is called on another thread when its turn has come, and may take its time.
+    Later(Box<dyn FnOnce() -> Result<Command> + Send>),
+}
+
+impl Command {
+    fn waits_for_host(&self) -> bool {
+        match self {
+            Self::Wait(point) => !point.is_submitted(),
+            other => matches!(other, Self::Later(_)),
+        }
+    }
 }
 
 type SharedProgram = Arc<Mutex<Box<dyn backend::Program>>>;
@@ -123,11 +147,12 @@ impl Submitter {
                 Command::Copy { to, from, len } => queue.copy(to, from, len),
                 Command::Fill { to, pattern, len } => queue.fill(to, &pattern, len),
                 Command::Wait(point) => queue.wait_for(point.marker()?),
+                Command::Later(make) => self.submit(make()?),
                 Command::Launch { program, arguments, grid, block } => {
                     let mut program = program.lock();
-                    arguments.iter().try_for_each(|(index, argument)| match argument {
-                        Argument::Bytes(bytes) => program.set_argument(*index, Value::Bytes(bytes)),
-                        Argument::Other(value) => program.set_argument(*index, *value),
+                    (0..).zip(&arguments).try_for_each(|(index, argument)| match argument {
+                        Argument::Bytes(bytes) => program.set_argument(index, Value::Bytes(bytes)),
+                        Argument::Other(value) => program.set_argument(index, *value),
                     })?;
                     queue.launch(&mut **program, grid, block)
                 }
@@ -169,7 +194,7 @@ impl Queue {
     pub unsafe fn submit(&self, command: Command) -> Result<Backlog> {
         let mut state = self.state.lock();
         state.progress = Progress::Unmarked;
-        if self.held.is_busy() || matches!(&command, Command::Wait(point) if !point.is_submitted()) {
+        if self.held.is_busy() || command.waits_for_host() {
             let submitter = self.submitter.clone();
             self.held.push(move || submitter.lock().submit_late(command));
         } else {

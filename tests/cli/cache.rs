@@ -28,6 +28,41 @@ fn build_fills_the_cache_and_a_launch_uses_it() {
 }
 
 #[test]
+fn a_second_run_translates_only_what_has_changed() {
+    let folder = Folder::new();
+    let translations = |arguments: &str, result: &str| {
+        let outcome = Outcome::of(cached(&folder, Device::Intel, arguments).env("PTX2SPV_SKIP_PROBES", "1"));
+        let count = String::from_utf8_lossy(&outcome.0.stderr).matches("translated saxpy").count();
+        assert!(outcome.text().ends_with(result));
+        count
+    };
+    assert_eq!([(); 2].map(|()| translations(SAXPY, "2.0 4.0\n")), [2, 0]);
+    assert_eq!(translations(&SAXPY.replace("--block 2", "--block 1"), "2.0 0.0\n"), 1);
+    let text = String::from_utf8(folder.read("saxpy.ptx")).unwrap();
+    folder.write("saxpy.ptx", text.replace("setp.ge", "setp.lt").replace(".version", "// changed\n.version"));
+    assert_eq!(translations(&SAXPY.replace("s32:2", "s32:1"), "0.0 4.0\n"), 2);
+}
+
+#[test]
+fn a_profile_tells_what_was_built_and_what_came_from_the_cache() {
+    for device in Device::selected() {
+        let folder = Folder::new();
+        let row = || {
+            let mut command = cached(&folder, device, SAXPY);
+            let said = Outcome::of(command.env("PTX2SPV_PROFILE", "1").env("PTX2SPV_SKIP_PROBES", "1")).0.stderr;
+            let said = String::from_utf8(said).unwrap();
+            Vec::from_iter(said.lines().last().unwrap().split_whitespace().map(str::to_owned))
+        };
+        let [first, second] = [row(), row()];
+        assert!(first[3].parse::<f64>().unwrap() > 0.0 && first[4].parse::<f64>().is_ok(), "{first:?}");
+        assert_eq!(
+            [0, 2, 4, 5, 6, 7].map(|column| &*second[column]),
+            ["100.0%", "1", "cached", "direct", "2,1,1", "saxpy"]
+        );
+    }
+}
+
+#[test]
 fn a_binary_serves_only_the_compiler_settings_that_built_it() {
     let folder = Folder::new();
     let run = |variable, value| Outcome::of(cached(&folder, Device::Intel, SAXPY).env(variable, value));
@@ -58,8 +93,9 @@ fn processes_share_the_cache() {
             });
         }
     });
-    // The binary, and the outcome of the probes.
-    assert_eq!(std::fs::read_dir(folder.path("cache")).unwrap().count(), 2);
+    let names = std::fs::read_dir(folder.path("cache")).unwrap().map(|file| file.unwrap().file_name());
+    let others = Vec::from_iter(names.filter(|name| !name.to_string_lossy().ends_with(".note")));
+    assert!(matches!(&others[..], [binary] if binary.to_string_lossy().ends_with(".bin")), "{others:?}");
 }
 
 #[test]

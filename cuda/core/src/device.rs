@@ -72,7 +72,9 @@ pub fn initialize() -> Result {
 /// Like [`initialize`], for any devices. Their order gives their ordinals.
 pub fn initialize_with(choose: impl FnOnce() -> Result<Vec<runtime::Device>>) -> Result {
     let open = |(device, ordinal)| {
-        let config = runtime::Config { printer: process::printer(), ..runtime::Config::from_env()? };
+        let build_in_background = std::env::var_os("CUDA_LAUNCH_BLOCKING").is_none_or(|value| value != "1");
+        let config =
+            runtime::Config { printer: process::printer(), build_in_background, ..runtime::Config::from_env()? };
         Ok(Device { ordinal, root: runtime::Context::with_config(&device, config)? })
     };
     let open_all = || choose()?.into_iter().zip(0..).map(open).collect::<Result<_>>().inspect(|_| process::start());

@@ -4,8 +4,8 @@ use std::ptr::null_mut;
 use std::time::Instant;
 
 use cuda_core::image::from_bytes;
-use ptx::Source;
 use ptx::fatbin::{self, CONTAINER_HEADER_BYTES, Container, FatbinError};
+use ptx::{Packed, Source};
 use sys::CUjit_option::{self, *};
 
 use crate::prelude::*;
@@ -27,8 +27,12 @@ pub unsafe fn from_memory(image: In<u8>) -> Result<Vec<Source>> {
     if fatbin::is_binary(start) { from_container(image) } else { from_bytes(UNNAMED, start.to_vec()) }
 }
 
-pub unsafe fn from_container(container: In<u8>) -> Result<Vec<Source>> {
+unsafe fn from_container(container: In<u8>) -> Result<Vec<Source>> {
     Ok(Source::extract(UNNAMED, container_bytes(container)?.to_vec(), cuda_core::device::architecture())?)
+}
+
+pub unsafe fn packed<'a>(container: In<u8>) -> Result<Vec<Packed<'a>>> {
+    Ok(Packed::find(UNNAMED, container_bytes(container)?, cuda_core::device::architecture())?)
 }
 
 pub unsafe fn container_bytes<'a>(container: In<u8>) -> Result<&'a [u8]> {

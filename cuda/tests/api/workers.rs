@@ -12,14 +12,76 @@ extern "C" fn note_signal(_: i32) {
     SIGNALLED.store(true, Relaxed);
 }
 
-fn run_new_kernel(value: u32) {
+/// A kernel that changes a word by `body`.
+fn new_kernel(body: &str) -> CUfunction {
     let text = format!(
         ".version 8.0\n.target sm_75\n.address_size 64
-        .entry put(.param .u64 out) {{ .reg .u64 at; ld.param.u64 at, [out]; st.global.u32 [at], {value}; }}\0"
+        .entry change(.param .u64 data) {{
+            .reg .u64 at; .reg .u32 word;
+            ld.param.u64 at, [data]; ld.global.u32 word, [at]; {body} st.global.u32 [at], word;
+        }}\0"
     );
+    function(load(&text), c"change")
+}
+
+fn run_new_kernel(value: u32) {
     let out = upload(&[0]);
-    ok(launch(function(load(&text), c"put"), 1, DEFAULT, &[address_of(&out)]));
+    ok(launch(new_kernel(&format!("mov.u32 word, {value};")), 1, DEFAULT, &[address_of(&out)]));
     assert_eq!(download(out), [value]);
+}
+
+/// Like [`in_context`], with no cache, no probes, and these settings.
+fn building(settings: &[[&str; 2]], body: impl FnOnce()) {
+    harness::with_libcuda(|_| unsafe {
+        let always = [["PTX2SPV_CACHE_MIB", "0"], ["POCL_KERNEL_CACHE", "0"], ["PTX2SPV_SKIP_PROBES", "1"]];
+        always.iter().chain(settings).for_each(|[name, value]| std::env::set_var(name, value));
+        ok(cuInit(0));
+        new_context();
+        body();
+    });
+}
+
+#[test]
+fn launches_return_and_keep_their_order_while_their_kernels_are_built() {
+    building(&[], || unsafe {
+        run_new_kernel(1);
+        let [worker] = harness::workers_of(libc::getpid())[..] else { panic!("there is not just one worker") };
+        libc::kill(worker, libc::SIGSTOP);
+        let (data, kernels) = (upload(&[5]), ["add.u32 word, word, 2;", "mul.lo.u32 word, word, 10;"].map(new_kernel));
+        [0, 1, 0].into_iter().for_each(|index| ok(launch(kernels[index], 1, DEFAULT, &[address_of(&data)])));
+        assert_eq!(cuStreamQuery(DEFAULT), CUDA_ERROR_NOT_READY);
+        libc::kill(worker, libc::SIGCONT);
+        assert_eq!(download(data), [72]);
+    });
+}
+
+const NO_TIME: [&str; 2] = ["PTX2SPV_BUILD_SECONDS", "0.001"];
+
+/// No compiler is done with this by the time that its clock is first read.
+fn launch_long_kernel() -> CUresult {
+    let body = "st.global.u32 [at], word; bar.sync 0; atom.global.add.u32 word, [at], word;".repeat(1000);
+    launch(new_kernel(&body), 1, DEFAULT, &[address_of(&upload(&[0]))])
+}
+
+#[test]
+fn a_build_that_fails_after_its_launch_sticks_to_the_context() {
+    building(&[NO_TIME], || unsafe {
+        ok(launch_long_kernel());
+        let outcomes = [cuStreamSynchronize(DEFAULT), cuCtxSynchronize(), cuMemAlloc_v2(ignored(), 4)];
+        assert_eq!(outcomes, [CUDA_ERROR_INVALID_PTX; 3]);
+        ok(cuCtxDestroy_v2(get(|context| cuCtxGetCurrent(context))));
+        new_context();
+        assert_eq!(download(upload(&[7])), [7]);
+        ok(cuCtxSynchronize());
+    });
+}
+
+#[test]
+fn a_blocking_launch_reports_its_failed_build_and_spares_the_context() {
+    building(&[NO_TIME, ["CUDA_LAUNCH_BLOCKING", "1"]], || {
+        assert_eq!(launch_long_kernel(), CUDA_ERROR_INVALID_PTX);
+        ok(unsafe { cuCtxSynchronize() });
+    });
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Gets a kernel through the driver's compiler, in a safer form if that crashes, rejects it or does not finish.
 
+mod background;
 mod job;
 mod returns;
 
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use ptx::{Capabilities, Quirks, Target};
 
+pub(crate) use self::background::in_background;
 use self::job::Job;
 pub(crate) use self::job::{Compiled, cache_key};
 use crate::cache::{Digest, Kind};
@@ -57,13 +59,18 @@ const FORMS: [Form; 4] = [
     Form { allowed: PORTABLE, quirks: Quirks::all(), optimise: false, description: "as portable, unoptimised code" },
 ];
 
-/// Builds the first form of a kernel that the compiler can cope with.
-pub(crate) fn compile(module: &ModuleCode, name: &str, options: &ptx::Options) -> Result<Compiled> {
+/// Builds the first form of a kernel that the compiler can cope with. `as_it_is` spares the first translation.
+pub(crate) fn compile(
+    module: &ModuleCode,
+    name: &str,
+    options: &ptx::Options,
+    mut as_it_is: Option<Translated>,
+) -> Result<Compiled> {
     let context = &module.context;
     let (mut tried, mut failures) = (Vec::new(), Vec::<Failure>::new());
     let forms = if module.is_ptx() { &FORMS[..] } else { &FORMS[..1] };
     for (index, form) in forms.iter().enumerate() {
-        let translated = match form.translate(module, name, options) {
+        let translated = match as_it_is.take().map_or_else(|| form.translate(module, name, options), Ok) {
             Err(_) if !failures.is_empty() => continue,
             translated => translated?,
         };

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use ptx::manifest;
 
-use super::Module;
+use super::{Built, Module, Variant};
 use crate::cache::Digest;
 use crate::code::Translated;
-use crate::compile::{Compiled, cache_key, compile, is_cached};
-use crate::program::Program;
+use crate::compile::{cache_key, is_cached};
 use crate::{Context, DeviceInfo, Error, LaunchError, Result};
 
 /// How many block shapes get a build of their own. Further shapes share one that takes any.
@@ -41,32 +40,28 @@ pub(crate) struct Variants {
     manifest: manifest::Kernel,
     /// Where the cache would have the build for any block shape.
     general_key: Digest,
-    built: Mutex<Built>,
+    known: Mutex<Known>,
 }
 
 #[derive(Default)]
-struct Built {
+struct Known {
     /// What these were translated with.
     stack_bytes: u32,
-    shaped: Vec<([u32; 3], Variant)>,
-    general: Option<Variant>,
+    shaped: Vec<([u32; 3], Arc<Variant>)>,
+    general: Option<Arc<Variant>>,
 }
 
-pub(crate) struct Variant {
-    pub manifest: manifest::Kernel,
-    pub program: Program,
-    max_threads: u32,
-    log: String,
-    cached: bool,
-}
-
-impl Variant {
-    pub fn max_threads(&self) -> u32 {
-        self.max_threads
+impl Known {
+    fn shaped(&self, block: [u32; 3]) -> Option<Arc<Variant>> {
+        self.shaped.iter().find(|(shape, _)| *shape == block).map(|(_, variant)| variant.clone())
     }
 
-    fn takes(&self, block: [u32; 3]) -> bool {
-        block.iter().product::<u32>() <= self.max_threads()
+    fn add(&mut self, block: [u32; 3], variant: Arc<Variant>) -> Arc<Variant> {
+        if self.shaped.len() == MAX_SHAPES {
+            self.shaped.remove(0);
+        }
+        self.shaped.push((block, variant.clone()));
+        variant
     }
 }
 
@@ -78,7 +73,7 @@ impl Variants {
         if !missing.is_empty() {
             return Err(Error::MissingCapabilities { kernel: manifest.name, missing });
         }
-        Ok(Self { manifest, general_key: cache_key(context, &code, true), built: Mutex::default() })
+        Ok(Self { manifest, general_key: cache_key(context, &code, true), known: Mutex::default() })
     }
 }
 
@@ -109,102 +104,88 @@ impl Kernel {
 
     /// Builds it now for one block shape, or for any, instead of at a launch.
     pub fn build(&self, block: Option<[u32; 3]>) -> Result<Build> {
-        let describe = |variant: &mut Variant| {
-            Ok(Build {
-                manifest: variant.manifest.clone(),
-                log: variant.log.clone(),
-                cached: variant.cached,
-                max_threads: variant.max_threads(),
-            })
+        block.map(|block| self.check_block(block)).transpose()?;
+        let mut known = self.known();
+        let variant = match block.filter(|_| self.is_specializable()) {
+            Some(block) => match known.shaped(block) {
+                Some(variant) => variant,
+                None => known.add(block, self.translate(Some(block))?),
+            },
+            None => self.general(&mut known)?,
         };
-        let mut built = self.current_builds()?;
-        let Some(block) = block else { return describe(self.general(&mut built.general)?) };
-        check_block(self.manifest(), self.module.context().device().info(), block)?;
-        describe(if self.is_specializable() {
-            self.shaped(&mut built, block)
-        } else {
-            self.general(&mut built.general)
-        }?)
+        drop(known);
+        let Built { manifest, log, cached, max_threads, .. } = variant.built()?;
+        Ok(Build { manifest: manifest.clone(), log: log.clone(), cached: *cached, max_threads: *max_threads })
     }
 
     /// Does now whatever building a launch with this block shape would do. That may be none, if the cache has a build
     /// for any shape.
     pub fn prepare(&self, block: [u32; 3]) -> Result<()> {
-        check_block(self.manifest(), self.module.context().device().info(), block)?;
-        self.with_variant(block, |_| Ok(()))
+        self.check_block(block)?;
+        self.variant(block)?.built().map(drop)
     }
 
-    /// Calls `launch` with the variant for `block`, which no other thread uses meanwhile.
-    pub(crate) fn with_variant<T>(&self, block: [u32; 3], launch: impl FnOnce(&mut Variant) -> Result<T>) -> Result<T> {
-        let built = &mut *self.current_builds()?;
-        if let Some((_, variant)) = built.shaped.iter_mut().find(|(shape, _)| *shape == block) {
-            return launch(variant);
+    /// Starts the build that a launch with this block shape will need, if the context
+    /// [builds in the background](crate::Config::build_in_background). What goes wrong shows at that launch.
+    pub fn foresee(&self, block: [u32; 3]) {
+        if self.module.context().config().build_in_background && self.check_block(block).is_ok() {
+            _ = self.variant(block).map(|variant| variant.is_built_in_background());
+        }
+    }
+
+    /// The variant that serves `block`. It may not be built yet.
+    pub(crate) fn variant(&self, block: [u32; 3]) -> Result<Arc<Variant>> {
+        let mut known = self.known();
+        if let Some(variant) = known.shaped(block) {
+            return Ok(variant);
         }
         if !self.is_specializable() {
-            return launch(self.general(&mut built.general)?);
+            return self.general(&mut known);
         }
-        if built.general.is_some() || built.shaped.len() == MAX_SHAPES || self.only_general_is_cached(block)? {
-            let general = self.general(&mut built.general)?;
+        // Building ahead of time is for avoiding a wait at the first launch, so such a build serves every shape.
+        let has_general = known.general.is_some() || known.shaped.len() == MAX_SHAPES;
+        let shaped = if has_general { None } else { Some(self.translate(Some(block))?) };
+        let general_is_cached = || is_cached(self.module.context(), &self.variants.general_key);
+        if shaped.as_ref().is_none_or(|shaped| !shaped.is_cached && general_is_cached()) {
+            let general = self.general(&mut known)?;
             // Some compilers take large blocks only when they know the shape.
-            if general.takes(block) {
-                return launch(general);
+            if block.iter().product::<u32>() <= general.built()?.max_threads {
+                return Ok(general);
             }
         }
-        launch(self.shaped(built, block)?)
+        Ok(known.add(block, shaped.map_or_else(|| self.translate(Some(block)), Ok)?))
+    }
+
+    fn check_block(&self, block: [u32; 3]) -> Result<(), LaunchError> {
+        check_block(self.manifest(), self.module.context().device().info(), block)
     }
 
     fn is_specializable(&self) -> bool {
         self.module.code().is_ptx() && self.manifest().required_block.is_none()
     }
 
-    /// Building ahead of time is for avoiding a wait at the first launch, so such a build serves every shape.
-    fn only_general_is_cached(&self, block: [u32; 3]) -> Result<bool> {
-        let context = self.module.context();
-        Ok(is_cached(context, &self.variants.general_key) && {
-            let shaped = self.module.code().translate(&self.manifest().name, options(context, Some(block)))?;
-            !is_cached(context, &cache_key(context, &shaped.code, true))
-        })
-    }
-
-    /// Drops builds that were made for another stack size.
-    fn current_builds(&self) -> Result<parking_lot::MutexGuard<'_, Built>> {
-        let context = self.module.context();
-        let stack_bytes = context.limits().stack_bytes;
-        let mut built = self.variants.built.lock();
-        if built.stack_bytes != stack_bytes {
-            *built = Built { stack_bytes, ..Built::default() };
+    /// Drops the variants that were made for another stack size, and those whose build is worth another try.
+    fn known(&self) -> MutexGuard<'_, Known> {
+        let stack_bytes = self.module.context().limits().stack_bytes;
+        let mut known = self.variants.known.lock();
+        if known.stack_bytes != stack_bytes {
+            *known = Known { stack_bytes, ..Known::default() };
         }
-        Ok(built)
+        let has_failed = |variant: &Variant| matches!(variant.outcome(), Some(Err(_)));
+        known.shaped.retain(|(_, variant)| !has_failed(variant));
+        known.general.take_if(|variant| has_failed(variant));
+        known
     }
 
-    fn general<'a>(&self, slot: &'a mut Option<Variant>) -> Result<&'a mut Variant> {
-        match slot {
-            Some(variant) => Ok(variant),
-            None => Ok(slot.insert(self.make_variant(None)?)),
+    fn general(&self, known: &mut Known) -> Result<Arc<Variant>> {
+        match &known.general {
+            Some(variant) => Ok(variant.clone()),
+            None => Ok(known.general.insert(self.translate(None)?).clone()),
         }
     }
 
-    fn shaped<'a>(&self, built: &'a mut Built, block: [u32; 3]) -> Result<&'a mut Variant> {
-        let shaped = &mut built.shaped;
-        if let Some(index) = shaped.iter().position(|(shape, _)| *shape == block) {
-            return Ok(&mut shaped[index].1);
-        }
-        let variant = self.make_variant(Some(block))?;
-        if shaped.len() == MAX_SHAPES {
-            shaped.remove(0);
-        }
-        Ok(&mut shaped.push_mut((block, variant)).1)
-    }
-
-    fn make_variant(&self, block: Option<[u32; 3]>) -> Result<Variant> {
-        let context = self.module.context();
-        let Compiled { manifest, program, log, cached } =
-            compile(self.module.code(), &self.manifest().name, &options(context, block))?;
-        let room =
-            context.device().info().block_local_bytes.and_then(|bytes| bytes.checked_div(manifest.local_bytes.into()));
-        let max_threads = manifest.max_threads.min(program.properties().max_threads);
-        let max_threads = room.map_or(max_threads, |threads| threads.min(max_threads.into()) as u32);
-        Ok(Variant { manifest, program: Program::new(program, context.memory()), max_threads, log, cached })
+    fn translate(&self, block: Option<[u32; 3]>) -> Result<Arc<Variant>> {
+        Variant::new(self.module.code(), &self.manifest().name, options(self.module.context(), block))
     }
 }
 

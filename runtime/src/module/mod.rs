@@ -1,6 +1,7 @@
 //! A module in a context: its variables on the device, and its kernels.
 
 mod kernel;
+mod variant;
 
 use std::sync::Arc;
 
@@ -10,10 +11,11 @@ use rustc_hash::FxHashMap;
 
 use self::kernel::Variants;
 pub use self::kernel::{Build, Kernel};
-pub(crate) use self::kernel::{Variant, check_block, fits};
+pub(crate) use self::kernel::{check_block, fits};
+pub(crate) use self::variant::{Built, Variant, max_threads};
 use crate::cache::Digest;
 use crate::code::{Code, ModuleCode, Origin};
-use crate::{Buffer, Context, Error, MemoryKind, Result};
+use crate::{Buffer, Context, Error, MemoryKind, Ptx, Result};
 
 /// A loaded module. Clones share its variables. Its launches go on after it is dropped.
 #[derive(Clone)]
@@ -27,11 +29,13 @@ struct Inner {
 
 impl Context {
     /// Allocates and initialises a module's variables. Its kernels are translated when they are needed.
-    pub fn load(&self, module: impl Into<Arc<ptx::Module>>) -> Result<Module> {
+    pub fn load(&self, module: impl Into<Ptx>) -> Result<Module> {
         let module = module.into();
-        for source in module.sources() {
-            self.log(format_args!("loading {} ({} bytes)", source.name().escape_debug(), source.bytes().len()));
-            self.dump(|| format!("{}.ptx", Digest::of(&[source.bytes()]).short()), source.bytes());
+        self.log(format_args!("loading a module of {} kernels", module.kernel_names().count()));
+        if self.config().dump.is_some() {
+            for source in module.parsed(self)?.sources() {
+                self.dump(|| format!("{}.ptx", Digest::of(&[source.bytes()]).short()), source.bytes());
+            }
         }
         Module::new(self, Origin::Ptx(module))
     }
@@ -41,7 +45,7 @@ impl Context {
         if manifest.version != manifest::MANIFEST_VERSION {
             return Err(Error::Invalid("the manifest was written by another version of ptx2spv"));
         }
-        Module::new(self, Origin::Code(Arc::new(code), manifest))
+        Module::new(self, Origin::Code(Arc::new(code), Arc::new(manifest)))
     }
 }
 

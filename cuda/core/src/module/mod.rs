@@ -6,8 +6,8 @@ mod library;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use ptx::Source;
 pub use ptx::manifest::VariableKind;
+use ptx::{Packed, Source};
 use rustc_hash::FxHashMap;
 
 pub use self::function::Function;
@@ -18,16 +18,24 @@ use crate::device::Device;
 use crate::error::*;
 use crate::handle::{Handle, Object};
 
-/// Parsed PTX, and what the caller has set for its kernels. A library's modules share one.
+/// Valid PTX, and what the caller has set for its kernels. A library's modules share one.
 pub struct Program {
-    ptx: Arc<ptx::Module>,
+    ptx: runtime::Ptx,
     /// By the ordinal of the device and the name of the kernel.
     settings: Mutex<FxHashMap<(i32, String), Arc<Settings>>>,
 }
 
 impl Program {
     pub fn new(sources: Vec<Source>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { ptx: Arc::new(ptx::Module::new(sources)?), settings: Mutex::default() }))
+        Ok(Self::of(Device::get(0)?.root.read(sources)?))
+    }
+
+    pub fn packed(modules: Vec<Packed<'_>>) -> Result<Arc<Self>> {
+        Ok(Self::of(Device::get(0)?.root.read_packed(modules)?))
+    }
+
+    fn of(ptx: runtime::Ptx) -> Arc<Self> {
+        Arc::new(Self { ptx, settings: Mutex::default() })
     }
 
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {

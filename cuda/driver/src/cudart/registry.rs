@@ -9,7 +9,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::entry::{guard, in_context};
 use super::prelude::*;
-use crate::image::{container_bytes, from_container};
+use crate::image::{container_bytes, packed};
 
 /// nvcc's `__fatBinC_Wrapper_t`.
 #[repr(C)]
@@ -45,7 +45,7 @@ static VARIABLES: Symbols = RwLock::new(BTreeMap::new());
 impl Fatbin {
     unsafe fn library(&self) -> Result<&Arc<Library>> {
         process::require_ready()?;
-        self.library.get_or_init(|| Library::load(Program::new(self.sources()?)?)).as_ref().map_err(Error::clone)
+        self.library.get_or_init(|| Library::load(self.program()?)).as_ref().map_err(Error::clone)
     }
 
     /// Those that may have PTX.
@@ -57,13 +57,9 @@ impl Fatbin {
         (0..).map_while(|index| wrapper.parts.add(index).get().ok().filter(|part| !part.is_null())).collect()
     }
 
-    unsafe fn sources(&self) -> Result<Vec<ptx::Source>> {
-        Ok(self
-            .containers()
-            .into_iter()
-            .map(|container| from_container(container))
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+    unsafe fn program(&self) -> Result<Arc<Program>> {
+        let modules = self.containers().into_iter().map(|container| packed(container));
+        Program::packed(modules.collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// Reads only headers. What is damaged is reported when it is used.

@@ -1,9 +1,13 @@
 //! A module's code: PTX that is translated kernel by kernel, or code that needs no translation.
 
+mod lazy;
+mod memo;
+
 use std::sync::Arc;
 
 use ptx::manifest::{self, Manifest, ModuleBlock};
 
+pub use self::lazy::Ptx;
 use crate::backend::Input;
 use crate::{Context, Result};
 
@@ -39,9 +43,10 @@ impl Code {
     }
 }
 
+#[derive(Clone)]
 pub(crate) enum Origin {
-    Ptx(Arc<ptx::Module>),
-    Code(Arc<Code>, Manifest),
+    Ptx(Ptx),
+    Code(Arc<Code>, Arc<Manifest>),
 }
 
 /// The code for one kernel, and how to launch it.
@@ -60,6 +65,7 @@ impl Origin {
 }
 
 /// A module's code, and the context that it is built for.
+#[derive(Clone)]
 pub(crate) struct ModuleCode {
     pub context: Context,
     pub origin: Origin,
@@ -81,9 +87,8 @@ impl ModuleCode {
     pub fn translate(&self, name: &str, options: ptx::Options) -> Result<Translated> {
         let (code, manifest) = match &self.origin {
             Origin::Ptx(module) => {
-                let translation = module.translate(&ptx::Options { kernels: vec![name.to_owned()], ..options })?;
-                let translation = translation.complete()?;
-                (Arc::new(Code::Spirv(translation.spirv_bytes())), translation.manifest.kernels.into_iter().next())
+                let (manifest, spirv) = module.translate(&self.context, name, options)?;
+                (Arc::new(Code::Spirv(spirv)), Some(manifest))
             }
             Origin::Code(code, manifest) => {
                 (code.clone(), manifest.kernels.iter().find(|kernel| kernel.name == name).cloned())

@@ -188,22 +188,23 @@ fn texture_objects_follow_their_descriptions() {
             mipmapFilterMode: CU_TR_FILTER_MODE_LINEAR,
             flags: CU_TRSF_NORMALIZED_COORDINATES,
             maxMipmapLevelClamp: 5.0,
-            borderColor: [1.0, 2.0, 3.0, 4.0],
+            borderColor: [0.5, 2.0, 3.0, 4.0],
             ..zeroed()
         };
         let whole = texture(&resource, &sampling, null_mut());
-        assert_eq!(sample(kernel, whole, 0, [1.75, 0.5, 0.25]), [0.25, 0.75, 0.0, 1.0]);
-        assert_eq!(sample(kernel, whole, 0, [0.5, 1.5, 0.0]), [1.0, 2.0, 3.0, 4.0]);
+        let blend = sample(kernel, whole, 0, [1.75, 0.5, 0.25]).map(|channel| (channel * 1e4).round());
+        assert_eq!(blend, [2500.0, 7500.0, 0.0, 0.0]);
+        assert_eq!(sample(kernel, whole, 0, [0.5, 1.5, 0.0]), [127.0 / 255.0, 1.0, 0.0, 0.0]);
         assert_eq!(get(|sampling| cuTexObjectGetTextureDesc(sampling, whole)).borderColor, sampling.borderColor);
         assert_eq!(get(|resource| cuTexObjectGetResourceDesc(resource, whole)).res.mipmap.hMipmappedArray, mipmapped);
 
         let view = CUDA_RESOURCE_VIEW_DESC { width: 2, height: 1, depth: 2, firstLayer: 1, lastLayer: 1, ..zeroed() };
         let view = CUDA_RESOURCE_VIEW_DESC { firstMipmapLevel: 1, lastMipmapLevel: 1, ..view };
-        assert_eq!(sample(kernel, texture(&resource, &sampling, &view), 0, [0.5, 0.5, 0.0]), [0.2, 1.0, 0.0, 1.0]);
+        assert_eq!(sample(kernel, texture(&resource, &sampling, &view), 0, [0.5, 0.5, 0.0]), [0.2, 1.0, 0.0, 0.0]);
         let view = CUDA_RESOURCE_VIEW_DESC { format: CUresourceViewFormat::CU_RES_VIEW_FORMAT_SINT_1X16, ..view };
         let integers = CUDA_TEXTURE_DESC { flags: CU_TRSF_READ_AS_INTEGER, ..sampling };
         let viewed = texture(&resource, &integers, &view);
-        assert_eq!(call(kernel, [0; 4], viewed), [0xffff_ff33, 0, 0, 1]);
+        assert_eq!(call(kernel, [0; 4], viewed), [0xffff_ff33, 0, 0, 0]);
         assert_eq!(get(|view| cuTexObjectGetResourceViewDesc(view, viewed)).firstLayer, 1);
         let filtered = CUDA_TEXTURE_DESC { filterMode: CU_TR_FILTER_MODE_LINEAR, ..integers };
         assert_eq!(cuTexObjectCreate(ignored(), &resource, &filtered, &view), CUDA_ERROR_INVALID_VALUE);

@@ -13,7 +13,7 @@ pub struct Sampler {
     pub normalized_coordinates: bool,
     /// What lies beyond the edges of each axis.
     pub address_modes: [AddressMode; 3],
-    /// The integers, or the bits of the f32s, that the border reads as.
+    /// The integers, or the bits of the f32s, of the border. A texture reads the nearest that its texels can hold.
     pub border: [u32; 4],
     /// The filter within a level.
     pub filter: Filter,
@@ -92,7 +92,7 @@ impl Resource<'_> {
                 let blends = sampler.filter == Filter::Linear
                     || sampler.level_filter == Filter::Linear && image.levels().len() > 1;
                 require(!(blends && image.format().is_integer()), "texels that read as integers cannot be filtered")?;
-                words.describe_sampler(sampler);
+                words.describe_sampler(&Sampler { border: image.format().border(sampler.border), ..*sampler });
                 words.set(word::NORMALIZED_COORDINATES, [sampler.normalized_coordinates.into()]);
                 Kind::Texture
             }

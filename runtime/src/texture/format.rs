@@ -25,6 +25,21 @@ impl Format {
         matches!(self.encoding, Encoding::Unsigned | Encoding::Signed)
     }
 
+    /// What a border of this colour reads as. NVIDIA's hardware keeps it as a texel.
+    pub(super) fn border(self, colour: [u32; 4]) -> [u32; 4] {
+        let values = f64::from(8 * self.channel_bytes).exp2();
+        let normalized = |word, lowest, largest: f64| {
+            let steps = (f64::from(f32::from_bits(word)).clamp(lowest, 1.0) * largest - 0.5).ceil() + 0.0;
+            ((steps / largest) as f32).to_bits()
+        };
+        std::array::from_fn(|channel| match self.encoding {
+            _ if channel >= self.channels as usize => 0,
+            Encoding::UnsignedNormalized | Encoding::Srgb => normalized(colour[channel], 0.0, values - 1.0),
+            Encoding::SignedNormalized => normalized(colour[channel], -1.0, values / 2.0 - 1.0),
+            _ => colour[channel],
+        })
+    }
+
     /// Fails unless kernels can read it.
     pub fn check(self) -> Result<()> {
         require(matches!(self.channels, 1 | 2 | 4), "a texel has 1, 2 or 4 channels")?;

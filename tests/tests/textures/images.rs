@@ -89,23 +89,36 @@ impl HostImage {
         let values = 2f64.powi(8 * size as i32);
         std::array::from_fn(|channel| {
             if channel >= self.format.channels as usize {
-                return if channel == 3 { 1.0 } else { 0.0 };
+                return 0.0;
             }
             let bytes = &self.bytes[offset + channel * size..][..size];
             let bits = bytes.iter().rev().fold(0, |high, &byte| high << 8 | u32::from(byte));
             let unsigned = f64::from(bits);
             let (signed, fraction) =
                 (if unsigned < values / 2.0 { unsigned } else { unsigned - values }, unsigned / (values - 1.0));
+            let is_colour = channel == 0 || channel + 1 < self.format.channels as usize;
             match self.format.encoding {
                 Encoding::Unsigned => unsigned,
                 Encoding::Signed => signed,
-                Encoding::Srgb if channel < 3 && fraction <= 0.04045 => fraction / 12.92,
-                Encoding::Srgb if channel < 3 => ((fraction + 0.055) / 1.055).powf(2.4),
+                Encoding::Srgb if is_colour && fraction <= 0.04045 => fraction / 12.92,
+                Encoding::Srgb if is_colour => ((fraction + 0.055) / 1.055).powf(2.4),
                 Encoding::UnsignedNormalized | Encoding::Srgb => fraction,
                 Encoding::SignedNormalized => (signed / (values / 2.0 - 1.0)).max(-1.0),
                 Encoding::Float if size == 2 => f16::from_bits(bits as u16).into(),
                 Encoding::Float => f32::from_bits(bits).into(),
             }
+        })
+    }
+
+    /// The texel nearest to a border's colour; of two, the lower.
+    pub fn border(&self, colour: [u32; 4]) -> [f64; 4] {
+        let highest = 256f64.powi(self.format.channel_bytes as i32) - 1.0;
+        let nearest = |number: f64, steps: f64| -(0.5 - number.min(1.0) * steps).floor() / steps;
+        std::array::from_fn(|channel| match (self.format.encoding, self.number(colour[channel])) {
+            _ if channel >= self.format.channels as usize => 0.0,
+            (Encoding::UnsignedNormalized | Encoding::Srgb, number) => nearest(number.max(0.0), highest),
+            (Encoding::SignedNormalized, number) => nearest(number.max(-1.0), (highest / 2.0).floor()),
+            (_, number) => number,
         })
     }
 

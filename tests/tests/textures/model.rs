@@ -102,7 +102,7 @@ impl Lookup<'_> {
         };
         let texel = match place {
             Some((slice, at)) => self.image.texel(self.image.offset(level, slice, at)),
-            None => self.sampler.border.map(|word| self.image.number(word)),
+            None => self.image.border(self.sampler.border),
         };
         let passes = |depth: f64, number: f64| {
             let outcomes = [depth < number, depth == number, depth > number];

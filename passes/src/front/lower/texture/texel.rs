@@ -41,7 +41,7 @@ impl Format {
         b.add(texel, b.zext(b.mul(channel, self.channel_bytes), Type::I64))
     }
 
-    /// Reads a texel. Channels that it lacks are zero, but for the fourth, which is one.
+    /// Reads a texel. Channels that it lacks are zero.
     pub fn load(&self, b: &Builder, texel: Value) -> [Value; 4] {
         // Each channel comes from its containing word, which takes no branch, so a driver drops the unused ones.
         let stored = [0, 1, 2, 3].map(|channel| {
@@ -50,10 +50,9 @@ impl Format {
             let at_top = b.shl(word, b.sub(self.spare_bits, b.shl(b.and(b.zext(address, Type::I32), 3), 3)));
             b.select(self.is_signed, b.ashr(at_top, self.spare_bits), b.lshr(at_top, self.spare_bits))
         });
-        let is_integer = self.is_integer(b);
-        let read = b.if_else(b.or(is_integer, b.eq(self.spare_bits, 0)), || stored, || self.to_floats(b, stored));
-        let missing = [b.i32(0), b.i32(0), b.i32(0), b.select(is_integer, b.i32(1), 1f32.to_bits())];
-        [0, 1, 2, 3].map(|channel| b.select(b.ugt(self.channels, channel), read[channel], missing[channel]))
+        let is_ready = b.or(self.is_integer(b), b.eq(self.spare_bits, 0));
+        let read = b.if_else(is_ready, || stored, || self.to_floats(b, stored));
+        [0, 1, 2, 3].map(|channel| b.select(b.ugt(self.channels, channel), read[channel], 0))
     }
 
     fn to_floats(&self, b: &Builder, stored: [Value; 4]) -> [Value; 4] {
@@ -65,7 +64,9 @@ impl Format {
                 let (number, estimate) = (to_float(b, integer), b.fmul(to_float(b, integer), reciprocal));
                 b.fmax(b.fma(b.fma(b.fneg(estimate), largest, number), reciprocal, estimate), -1.0)
             });
-            let linear = || [red, green, blue].map(|channel| from_srgb(b, channel));
+            // The second of two channels is an alpha.
+            let has_green = b.ugt(self.channels, 2);
+            let linear = || [from_srgb(b, red), b.select(has_green, from_srgb(b, green), green), from_srgb(b, blue)];
             let [red, green, blue] = b.if_else(self.is(b, Encoding::Srgb), linear, || [red, green, blue]);
             [red, green, blue, alpha]
         };

@@ -4,10 +4,11 @@ use passes::ir::{self, Binary, Builtin, Compare, Convert, Reduction, Round, Type
 use passes::target::Capabilities;
 use rspirv::dr::{Builder, Operand};
 use rspirv::spirv::{
-    BuiltIn, Capability, Decoration, FPRoundingMode, GroupOperation, OpenclStd100Op as Std, Scope, Word,
+    BuiltIn, Capability, Decoration, FPRoundingMode, GroupOperation, OpenclStd100Op as Std, PackedVectorFormat, Scope,
+    Word,
 };
 
-use crate::module::{Result, SpirvType};
+use crate::module::Result;
 use crate::writer::Writer;
 
 // Methods of the builder. Each takes the result type, the result id and then the operands.
@@ -38,6 +39,7 @@ impl Writer<'_> {
             },
             ir::Op::Compare { op, a, b } => self.two_operands(value, compare(op), a, b),
             ir::Op::Fma { a, b, c } => self.extended(value, Std::fma, [a, b, c]),
+            ir::Op::ByteDot { a_signed, b_signed, a, b } => self.byte_dot(value, [a_signed, b_signed], [a, b]),
             ir::Op::Select { condition, a, b } => {
                 let [condition, on_true, on_false] = [condition, a, b].map(|operand| self.id(operand));
                 self.define(value, |b, ty, id| b.select(ty, id, condition, on_true, on_false))
@@ -98,6 +100,20 @@ impl Writer<'_> {
         self.define(value, |b, ty, id| b.ext_inst(ty, id, set, op as Word, operands))
     }
 
+    fn byte_dot(&mut self, value: Value, signed: [bool; 2], operands: [Value; 2]) -> Result {
+        for capability in [Capability::DotProduct, Capability::DotProductInput4x8BitPacked] {
+            self.module.require_extension(capability, "SPV_KHR_integer_dot_product");
+        }
+        self.needs.capabilities |= Capabilities::BYTE_DOT_PRODUCTS;
+        let method = match signed {
+            [false, _] => Builder::u_dot,
+            [true, false] => Builder::su_dot,
+            [true, true] => Builder::s_dot,
+        };
+        let [x, y] = operands.map(|operand| self.id(operand));
+        self.define(value, |b, ty, id| method(b, ty, id, x, y, Some(PackedVectorFormat::PackedVectorFormat4x8Bit)))
+    }
+
     fn call(&mut self, value: Value, callee: Word, arguments: &[Value]) -> Result {
         let arguments = self.ids(arguments);
         self.define(value, |b, ty, id| b.function_call(ty, id, callee, arguments))
@@ -130,9 +146,8 @@ impl Writer<'_> {
     }
 
     fn through_half(&mut self, value: Value, to_half: OneOperand, from_half: OneOperand, source: Value) -> Result {
-        self.module.require(Capability::Float16, 0);
         self.needs.capabilities |= Capabilities::FLOAT16_CONVERSIONS;
-        let (ty, source) = (self.module.declare(SpirvType::Float { width: 16 }), self.id(source));
+        let (ty, source) = (self.module.ty(Type::F16), self.id(source));
         let half = to_half(self.builder(), ty, None, source)?;
         self.define(value, |b, ty, id| from_half(b, ty, id, half))
     }

@@ -94,8 +94,10 @@ impl Writer<'_> {
             AtomicOp::SMin => Builder::atomic_s_min,
             AtomicOp::SMax => Builder::atomic_s_max,
             AtomicOp::FAdd => {
-                self.module.require_extension(Capability::AtomicFloat32AddEXT, "SPV_EXT_shader_atomic_float_add");
-                self.needs.capabilities |= Capabilities::F32_ATOMIC_ADD;
+                let capability =
+                    if ty == Type::F32 { Capability::AtomicFloat32AddEXT } else { Capability::AtomicFloat64AddEXT };
+                self.module.require_extension(capability, "SPV_EXT_shader_atomic_float_add");
+                self.needs.capabilities.extend(ir::atomic_add_capability(ty, access.space));
                 Builder::atomic_f_add_ext
             }
         };

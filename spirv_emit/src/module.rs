@@ -107,6 +107,7 @@ impl Module {
         match ty {
             Type::I8 => self.require(Capability::Int8, 0),
             Type::I16 => self.require(Capability::Int16, 0),
+            Type::F16 => self.require(Capability::Float16, 0),
             Type::F64 => self.require(Capability::Float64, 0),
             _ if ty.lanes() > 4 => self.require(Capability::Vector16, 0),
             _ => {}

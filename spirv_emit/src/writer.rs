@@ -56,8 +56,10 @@ impl Writer<'_> {
     }
 
     pub fn ty(&mut self, ty: Type) -> Word {
-        if ty.element() == Type::F64 {
-            self.needs.capabilities |= Capabilities::FLOAT64;
+        match ty.element() {
+            Type::F16 => self.needs.capabilities |= Capabilities::FLOAT16_ARITHMETIC,
+            Type::F64 => self.needs.capabilities |= Capabilities::FLOAT64,
+            _ => {}
         }
         self.module.ty(ty)
     }

@@ -201,7 +201,7 @@ pub enum AtomicOp {
     UMax,
     SMin,
     SMax,
-    /// Needs [`F32_ATOMIC_ADD`](crate::target::Capabilities).
+    /// Needs a capability for its type and space. The device may flush subnormals.
     FAdd,
 }
 

@@ -5,7 +5,8 @@ use std::fmt;
 use serde::Deserialize;
 
 use super::format::Format;
-use super::{Builder, Compare, Op, Round, Type, Value, Values};
+use super::{Builder, Compare, Op, Round, Space, Type, Value, Values};
+use crate::target::Capabilities;
 
 /// An operation on f32 or f64 that is correctly rounded and keeps subnormals. A NaN result is any NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
@@ -95,6 +96,16 @@ impl Clamp {
             Self::Saturate => limit(FloatOp::Min, limit(FloatOp::Max, number, 0.0), 1.0),
             Self::Relu => b.keep_nans(&[number], limit(FloatOp::Max, number, 0.0)),
         }
+    }
+}
+
+/// What [`AtomicOp::FAdd`](super::AtomicOp::FAdd) needs, if any device has it for this type and space.
+pub fn atomic_add_capability(ty: Type, space: Space) -> Option<Capabilities> {
+    match (ty, space) {
+        (Type::F32, Space::Global) => Some(Capabilities::F32_ATOMIC_ADD),
+        (Type::F64, Space::Global) => Some(Capabilities::F64_ATOMIC_ADD),
+        (Type::F32, Space::Shared) => Some(Capabilities::SHARED_F32_ATOMIC_ADD),
+        _ => None,
     }
 }
 

@@ -251,6 +251,9 @@ impl Function {
 
     /// Makes `old` stand for `new`. Its uses follow at the next [`Self::resolve_aliases`] or [`Self::rewrite`].
     pub fn replace(&mut self, old: Value, new: Value) {
+        if let Some(bits) = self.bits(old) {
+            self.constants.remove(&(self[old].ty, bits));
+        }
         self[old].op = Op::Alias { value: new };
         self.has_aliases = true;
     }

@@ -54,6 +54,12 @@ impl Lanes {
         if self.ftz && self.format == Format::F16 { Format::F16.flush(b, encoded) } else { encoded }
     }
 
+    /// [`Self::flush_half`] on each lane of an integer.
+    pub fn flush_halves(self, b: &Builder, packed: Value) -> Value {
+        let flushed = || self.split(b, packed).into_iter().map(|lane| self.flush_half(b, lane));
+        if self.ftz { b.join(&Values::from_iter(flushed())) } else { packed }
+    }
+
     fn split(self, b: &Builder, packed: Value) -> Values {
         let bits = self.format.bits();
         if b.ty(packed).bits() == bits { Values::from_slice(&[packed]) } else { b.split(packed, Type::int(bits)) }
@@ -89,8 +95,7 @@ impl Lanes {
     }
 
     fn change_sign(self, b: &Builder, op: FloatOp, operand: Value) -> Value {
-        let flushed = || self.split(b, operand).into_iter().map(|lane| self.flush_half(b, lane));
-        let operand = if self.ftz { b.join(&Values::from_iter(flushed())) } else { operand };
+        let operand = self.flush_halves(b, operand);
         if op == FloatOp::Neg { b.xor(operand, 0x8000_8000_u32) } else { b.and(operand, 0x7fff_7fff) }
     }
 }

@@ -28,7 +28,7 @@ mod verify;
 pub use arguments::argument_word;
 pub use attributes::*;
 pub use builder::{Builder, Operand, Values};
-pub use float::{Approximation, Clamp, FloatMode, FloatOp};
+pub use float::{Approximation, Clamp, FloatMode, FloatOp, atomic_add_capability};
 pub use function::{Arguments, BlockData, Edge, Flow, Function, Inst, Origin, Slot, Terminator};
 pub use handles::{Block, FunctionId, SharedId, SlotId, Value, Variable, WindowId};
 pub use lanes::Lanes;

@@ -71,6 +71,8 @@ operations! {
     Half { op: FloatOp, mode: FloatMode, clamp: Clamp } () [operands] ABSTRACT;
     /// The i32 `c` plus the product of each integer in `a` with one in `b`, from its element number `first` on.
     Dot { left: Element, right: Element, first: u8 } (a, b, c) ABSTRACT;
+    /// The sum of the four products of the bytes of two i32. Those of `b` are signed only if those of `a` are.
+    ByteDot { a_signed: bool, b_signed: bool } (a, b);
     Select {} (condition, a, b);
     Convert { op: Convert } (a);
     Vector {} () [items];

@@ -125,6 +125,7 @@ impl Function {
                 let fits = u32::from(first) + left.per_register() <= right.per_register();
                 fits && ty == Type::I32 && [a, b, c].map(of) == [ty; 3]
             }
+            Op::ByteDot { a_signed, b_signed, a, b } => a_signed >= b_signed && [of(a), of(b), ty] == [Type::I32; 3],
             Op::Mma { product, a, b, c } => [of(a), of(b), of(c), ty] == fragments(product),
             Op::SparseMma { product, operands } => {
                 let [a, b, c, d] = fragments(product);
@@ -151,7 +152,7 @@ impl Function {
             Op::Store { access, address, value } => addresses(address, access.space) && storable(of(value)),
             Op::Atomic { op, access, address, value, expected } => {
                 let operand = match op {
-                    AtomicOp::FAdd => of(value) == Type::F32,
+                    AtomicOp::FAdd => matches!(of(value), Type::F32 | Type::F64),
                     AtomicOp::Store => of(value).is_int(),
                     _ => matches!(of(value), Type::I32 | Type::I64),
                 };

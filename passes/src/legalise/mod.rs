@@ -2,5 +2,6 @@
 
 pub mod dot;
 pub mod float;
+mod fuse;
 pub mod half;
 pub mod matrix;

@@ -22,6 +22,10 @@ bitflags! {
         const INDEPENDENT_SUBGROUPS = 1 << 5;
         /// Atomic addition on f32 in global memory.
         const F32_ATOMIC_ADD = 1 << 6;
+        /// Atomic addition on f64 in global memory.
+        const F64_ATOMIC_ADD = 1 << 8;
+        /// Atomic addition on f32 in shared memory.
+        const SHARED_F32_ATOMIC_ADD = 1 << 9;
         /// Atomics and fences may be scoped to the host and other devices.
         const SYSTEM_SCOPE = 1 << 7;
         /// The device's scope serves for the system's: it is the host's processor, or shares no memory with the host.
@@ -40,6 +44,11 @@ bitflags! {
         const SOUND_FLOATS = 1 << 19;
         /// The native reciprocal, square roots, exponential and logarithm are as accurate as PTX's `.approx` forms.
         const ACCURATE_NATIVE_MATH = 1 << 20;
+        /// Addition, multiplication and fma on f16 and its pairs round once, to nearest. They, the minimum and the
+        /// maximum keep subnormals.
+        const FLOAT16_ARITHMETIC = 1 << 21;
+        /// Dot products of four bytes, by `SPV_KHR_integer_dot_product`.
+        const BYTE_DOT_PRODUCTS = 1 << 22;
         /// The driver's vectoriser takes hints by `SPV_KHR_expect_assume`.
         const VECTORISER = 1 << 24;
     }

@@ -42,6 +42,11 @@ impl Target {
     /// Intel's OpenCL runtime for CPUs.
     pub const INTEL_CPU: Self = Self { quirks: Quirks::INTEL_CPU, tuning: Tuning::Vectorised, ..Self::PORTABLE }
         .with(Capabilities::FLOAT16_CONVERSIONS)
+        .with(Capabilities::FLOAT16_ARITHMETIC)
+        .with(Capabilities::BYTE_DOT_PRODUCTS)
+        .with(Capabilities::F32_ATOMIC_ADD)
+        .with(Capabilities::F64_ATOMIC_ADD)
+        .with(Capabilities::SHARED_F32_ATOMIC_ADD)
         .with(Capabilities::SYSTEM_SCOPE)
         .with(Capabilities::CPU_ARITHMETIC)
         .with(Capabilities::VECTORISER)
@@ -49,12 +54,17 @@ impl Target {
     /// Intel GPUs, through OpenCL or Level Zero.
     pub const INTEL_GPU: Self = Self { quirks: Quirks::INTEL_GPU, tuning: Tuning::Simt, ..Self::INTEL_CPU }
         .without(Capabilities::VECTORISER)
+        .without(Capabilities::F64_ATOMIC_ADD)
+        .without(Capabilities::SHARED_F32_ATOMIC_ADD)
         .without(Capabilities::DEVICE_SCOPE_SUFFICES)
         .without(Capabilities::EXACT_F32_DIVISION);
     /// AMD GPUs, through Mesa.
     pub const AMD_GPU: Self = Self { quirks: Quirks::STALE_LOADS, ..Self::PORTABLE }
         .with(Capabilities::SUBGROUPS_32)
         .with(Capabilities::FLOAT16_CONVERSIONS)
+        .with(Capabilities::FLOAT16_ARITHMETIC)
+        .with(Capabilities::BYTE_DOT_PRODUCTS)
+        .with(Capabilities::SHARED_F32_ATOMIC_ADD)
         .with(Capabilities::FLUSHES_F32_SUBNORMALS)
         .with(Capabilities::SOUND_FLOATS)
         .with(Capabilities::ACCURATE_NATIVE_MATH);

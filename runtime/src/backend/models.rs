@@ -22,6 +22,9 @@ pub fn derive_target(known: Target, reported: Capabilities) -> Target {
     let reportable = Capabilities::FLOAT64
         | Capabilities::INT64_ATOMICS
         | Capabilities::FLOAT16_CONVERSIONS
+        | Capabilities::FLOAT16_ARITHMETIC
+        | Capabilities::BYTE_DOT_PRODUCTS
+        | Capabilities::F64_ATOMIC_ADD
         | Capabilities::F32_SUBNORMALS
         | Capabilities::SUBGROUPS_32;
     // Only the word on subnormals holds everywhere: some drivers claim f16 and 32-wide subgroups, and get them wrong.
@@ -40,6 +43,7 @@ pub fn intel_gpu(subgroup_sizes: &[u32], independent_subgroups: Option<bool>) ->
     let is_wide = subgroup_sizes.contains(&16) && !subgroup_sizes.contains(&8);
     let mut target = Target::INTEL_GPU;
     target.quirks.set(Quirks::MIXED_SHARED_ATOMICS, !is_wide);
+    target.capabilities.set(Capabilities::F64_ATOMIC_ADD, is_wide);
     target.capabilities.set(Capabilities::INDEPENDENT_SUBGROUPS, independent_subgroups.unwrap_or(is_wide));
     target
 }
@@ -50,14 +54,19 @@ pub fn amd_gpu(name: &str, subgroup_sizes: &[u32], independent_subgroups: bool, 
         "vega10", "vega12", "vega20", "raven", "raven2", "renoir", "mi100", "mi200", "navi10", "navi12", "navi14",
         "gfx1013",
     ];
+    const FROM_RDNA_3: [&str; 5] = ["navi3", "navi4", "phoenix", "gfx11", "gfx12"];
+    let words = || name.split([' ', ',', '(', ')']);
     // Elsewhere, f32 fma is a routine that loses the sign of a zero. Subgroups of 32 came with RDNA 1.
-    let has_fma = match name.split([' ', ',', '(', ')']).any(|word| VEGA_TO_RDNA_1.contains(&word)) {
+    let has_fma = match words().any(|word| VEGA_TO_RDNA_1.contains(&word)) {
         true => forces_fma,
         false => subgroup_sizes.contains(&32),
     };
     let mut target = Target::AMD_GPU;
     target.capabilities.set(Capabilities::SUBGROUPS_32, subgroup_sizes.contains(&32));
     target.capabilities.set(Capabilities::SOUND_FLOATS, has_fma);
+    // Mesa lists no float atomics, and its compiler ends the process on one that the chip lacks.
+    let adds_floats = words().any(|word| FROM_RDNA_3.iter().any(|family| word.starts_with(family)));
+    target.capabilities.set(Capabilities::F32_ATOMIC_ADD, adds_floats);
     target.capabilities.set(Capabilities::INDEPENDENT_SUBGROUPS, independent_subgroups);
     target
 }
@@ -97,6 +106,13 @@ mod tests {
         assert_eq!(has_fma("navi10", &[64, 32]), [false, true]);
         assert_eq!(has_fma("navi21", &[64, 32]), [true, true]);
         assert_eq!(has_fma("gfx1201", &[64, 32]), [true, true]);
+    }
+
+    #[test]
+    fn amd_gpus_add_floats_in_global_memory_from_rdna_3_on() {
+        let adds = |chip| amd_gpu(&format!("(radeonsi, {chip}, ACO)"), &[64, 32], false, false);
+        let chips = ["navi21", "gfx1013", "navi31", "gfx1151", "gfx1201"];
+        assert_eq!(chips.map(|chip| adds(chip).has(Capabilities::F32_ATOMIC_ADD)), [false, false, true, true, true]);
     }
 
     #[test]

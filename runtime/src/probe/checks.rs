@@ -126,6 +126,18 @@ static CHECKS: &[Check] = &[
         |thread| [((half_value(half_bits(thread)) + half_value(half_bits(thread) + 1)) / 2.0).to_bits().into(), 0, 0],
         |s| s.result == half_bits(s.thread).next_multiple_of(2)),
 
+    // The upper product is a tie that the tiny addend breaks, and the lower result is subnormal.
+    check32(Has(C::FLOAT16_ARITHMETIC), "fma.rn.f16x2 w, x, y, z;",
+        |_| [0x3E00_0003, 0x3C03_4000, 0x0001_0001], |s| s.result == 0x3E05_0007),
+    check32(Has(C::FLOAT16_ARITHMETIC), "mul.rn.f16x2 w, x, y; add.rn.f16x2 w, w, z;",
+        |_| [0x3E00_0003, 0x3C03_4000, 0x0001_0001], |s| s.result == 0x3E04_0007),
+    check32(Has(C::FLOAT16_ARITHMETIC), "max.f16x2 w, x, y; min.f16x2 w, w, z;",
+        |_| [0x7C01_0003, 0x8002_0005, 0x0001_7C01], |s| s.result == 0x8002_0005),
+
+    check32(Has(C::BYTE_DOT_PRODUCTS), "dp4a.u32.u32 w, x, y, z;", integers, |s| s.is_dot([false, false])),
+    check32(Has(C::BYTE_DOT_PRODUCTS), "dp4a.s32.u32 w, x, y, z;", integers, |s| s.is_dot([true, false])),
+    check32(Has(C::BYTE_DOT_PRODUCTS), "dp4a.s32.s32 w, x, y, z;", integers, |s| s.is_dot([true, true])),
+
     // A compiler that takes the negation for uniform gives all threads one result.
     check32(Lacks(Q::UNIFORM_NEGATION), "cvt.rn.f32.u32 w, thread; neg.f32 w, w; bar.sync 0;", integers,
         |s| s.is_f32(|_| -(s.thread as f32))),
@@ -134,8 +146,19 @@ static CHECKS: &[Check] = &[
         integers, |s| s.result == all(integers).fold(0, u64::wrapping_add)),
     check64(Has(C::INT64_ATOMICS), "red.global.max.u64 [word], a; bar.sync 0; ld.relaxed.gpu.global.u64 d, [word];",
         integers, |s| Some(s.result) == all(integers).max()),
-    check32(Has(C::F32_ATOMIC_ADD), "red.global.add.f32 [word], 0f3F800000; bar.sync 0; ld.relaxed.gpu.global.b32 w, [word];",
-        integers, |s| s.is_f32(|_| THREADS as f32)),
+    // Three quarters of the last place must round up.
+    check32(Has(C::F32_ATOMIC_ADD),
+        "st.relaxed.gpu.global.b32 [word], 0f4B000000; bar.sync 0;
+        red.global.add.f32 [word], 0f3F400000; bar.sync 0; ld.relaxed.gpu.global.b32 w, [word];",
+        integers, |s| s.is_f32(|_| ((1 << 23) + THREADS) as f32)),
+    check32(Has(C::SHARED_F32_ATOMIC_ADD),
+        "st.volatile.shared.b32 [cell], 0f4B000000; bar.sync 0;
+        red.shared.add.f32 [cell], 0f3F400000; bar.sync 0; ld.volatile.shared.b32 w, [cell];",
+        integers, |s| s.is_f32(|_| ((1 << 23) + THREADS) as f32)),
+    check64(Has(C::F64_ATOMIC_ADD),
+        "st.relaxed.gpu.global.b64 [word], 0d4330000000000000; bar.sync 0;
+        red.global.add.f64 [word], 0d3FE8000000000000; bar.sync 0; ld.relaxed.gpu.global.b64 d, [word];",
+        integers, |s| s.is_f64(|_| 2f64.powi(52) + f64::from(THREADS))).needing(C::FLOAT64.union(C::INT64_ATOMICS)),
     check32(Has(C::SYSTEM_SCOPE),
         "red.release.sys.global.add.u32 [word], 1; fence.sc.sys; bar.sync 0; ld.acquire.sys.global.u32 w, [word];",
         integers, |s| s.result == u64::from(THREADS)),
@@ -206,6 +229,16 @@ impl Sample {
 
     fn is_f64(&self, exact: impl Fn([f64; 3]) -> f64) -> bool {
         self.result == exact(self.operands.map(f64::from_bits)).to_bits()
+    }
+
+    /// Whether the result is `z` plus the dot product of the bytes of `x` and `y`, each signed or not.
+    fn is_dot(&self, signed: [bool; 2]) -> bool {
+        let byte = |operand: usize, nth: usize| {
+            let byte = self.operands[operand].to_le_bytes()[nth];
+            if signed[operand] { i32::from(byte as i8) } else { byte.into() }
+        };
+        let dot = (0..4).map(|nth| byte(0, nth) * byte(1, nth)).sum();
+        self.result == u64::from((self.operands[2] as u32).wrapping_add_signed(dot))
     }
 
     fn is_nan(&self) -> bool {

@@ -49,6 +49,16 @@ fn quotients_for_intel_gpus_agree_with_the_interpreter() {
     });
 }
 
+/// Code for a CPU has none of these.
+#[test]
+fn native_instructions_of_gpus_agree_with_the_interpreter() {
+    let patterns = ["dp4a", "add.f16x2", "mul.f16", "fma.f16x2", "min.f16x2", "max.f16", "atom.add.f32"];
+    let native = Selection { patterns: patterns.map(str::to_owned).into(), ..Selection::default() };
+    agree_for(Some("intel-gpu"), vec![Backend::Translated(Device::Intel)], |runners, report| {
+        native.run(runners, report)
+    });
+}
+
 #[test]
 fn other_instructions_agree_with_the_interpreter() {
     agree(selected(), |runners, report| instructions(false).run(runners, report));

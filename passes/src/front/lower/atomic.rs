@@ -4,7 +4,9 @@ use ptx_parser::{AtomicOp as Ptx, Instruction, MembarLevel, ScalarType};
 
 use super::strong::Effect;
 use super::{Lowered, Site, UNTRANSLATED, float, space, strong};
-use crate::ir::{AtomicAccess, AtomicOp, Builder, Order, Scope, Space, Value, Values};
+use crate::ir::format::{self, Format};
+use crate::ir::{AtomicAccess, AtomicOp, Builder, Order, Scope, Space, Type, Value, Values, atomic_add_capability};
+use crate::target::Quirks;
 
 pub fn lower(b: &Builder, instruction: &Instruction<Value>, site: &Site) -> Lowered {
     match *instruction {
@@ -94,17 +96,38 @@ impl Atomic {
 
     /// An f32 addition flushes subnormals in global memory, and keeps them in shared memory.
     fn float(self, b: &Builder, address: Value, operand: Value) -> Value {
-        let update = |ftz| {
-            let combine = |old| float::combine(b, self.op, self.ty, ftz, old, operand);
-            [strong::update(b, self.access, address, b.ty(operand).as_int(), combine)]
+        let differs_by_space = self.ty == ScalarType::F32 || self.has_native_add(b, Space::Global);
+        if self.access.space != Space::Generic || !differs_by_space {
+            return self.float_in_space(b, address, operand);
+        }
+        let within = |space| {
+            let atomic = Self { access: AtomicAccess { space, ..self.access }, ..self };
+            [atomic.float_in_space(b, b.from_generic(space, address), operand)]
         };
-        let [old] = match (self.ty, self.access.space) {
-            _ if self.keeps_subnormals => update(false),
-            (ScalarType::F32, Space::Generic) => {
-                b.if_else(b.has_tag(address, Space::Shared), || update(false), || update(true))
-            }
-            (ty, space) => update(ty == ScalarType::F32 && space == Space::Global),
-        };
-        old
+        b.if_else(b.has_tag(address, Space::Shared), || within(Space::Shared), || within(Space::Global))[0]
+    }
+
+    fn float_in_space(self, b: &Builder, address: Value, operand: Value) -> Value {
+        let ftz = self.ty == ScalarType::F32 && self.access.space == Space::Global && !self.keeps_subnormals;
+        let combine = |old| float::combine(b, self.op, self.ty, ftz, old, operand);
+        let retry = || [strong::update(b, self.access, address, b.ty(operand).as_int(), combine)];
+        if !self.has_native_add(b, self.access.space) {
+            return retry()[0];
+        }
+        // No driver says what its instruction does with subnormals. Beside a term this large one changes nothing,
+        // and no sum is one.
+        let term = b.bitcast(operand, Type::float(self.ty.bits()));
+        let format = Format::of(b, term);
+        let is_large = b.uge(format::magnitude(b, term), u64::from(format.fraction_bits + 4) * format.unit());
+        b.if_else(is_large, || [b.as_int(b.atomic(AtomicOp::FAdd, self.access, address, term))], retry)[0]
+    }
+
+    /// A CPU's driver would only hide the same loop, and a bus carries no float atomics to the host.
+    fn has_native_add(self, b: &Builder, space: Space) -> bool {
+        matches!((self.op, self.ty), (Ptx::Add, ScalarType::F32 | ScalarType::F64))
+            && atomic_add_capability(Type::float(self.ty.bits()), space).is_some_and(|needed| b.has(needed))
+            && !(space == Space::Shared && b.suffers(Quirks::MIXED_SHARED_ATOMICS))
+            && !b.options.target.is_vectorised()
+            && self.access.scope != Scope::System
     }
 }

@@ -6,7 +6,6 @@
 mod approximate;
 mod arithmetic;
 mod divide;
-mod fuse;
 mod order;
 mod range;
 mod residual;
@@ -16,6 +15,7 @@ mod subnormal;
 use range::{Range, Ranges};
 use residual::Rounded;
 
+use super::fuse::{Kind, fuse};
 use crate::ir::format::{self, Format, Rounding};
 use crate::ir::{Approximation, Builder, Convert, FloatMode, FloatOp, Function, Op, Round, Type, Unary, Value};
 use crate::options::Options;
@@ -26,7 +26,7 @@ pub fn expand(function: &mut Function, options: &Options) {
     if !function.has(|op| matches!(op, Op::Float { .. })) {
         return;
     }
-    fuse::fuse(function);
+    fuse(function, Kind::Floats);
     let ranges = Ranges::new(function);
     function.rewrite(options, |b, value, inst| {
         let Op::Float { op, mode, a: x, b: y, c: z } = inst.op else { return None };

@@ -236,6 +236,7 @@ pub const DEVICE_INTEGRATED: u32 = 1 << 0;
 pub const MODULE_FP16: u32 = 1 << 0;
 pub const MODULE_FP64: u32 = 1 << 1;
 pub const MODULE_INT64_ATOMICS: u32 = 1 << 2;
+pub const MODULE_DP4A: u32 = 1 << 3;
 pub const FP_DENORM: u32 = 1 << 0;
 pub const QUEUE_GROUP_COMPUTE_AND_COPY: u32 = 0b11;
 pub const QUEUE_MODE_ASYNCHRONOUS: u32 = 2;

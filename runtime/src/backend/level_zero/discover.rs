@@ -69,7 +69,12 @@ fn describe(ze: &'static Core, driver: Handle, handle: Handle) -> Result<Found> 
     let mut reported = Capabilities::empty();
     reported.set(Capabilities::FLOAT64, module.flags & api::MODULE_FP64 != 0 || emulated);
     reported.set(Capabilities::INT64_ATOMICS, module.flags & api::MODULE_INT64_ATOMICS != 0);
-    reported.set(Capabilities::FLOAT16_CONVERSIONS, module.flags & api::MODULE_FP16 != 0);
+    reported.set(
+        Capabilities::FLOAT16_CONVERSIONS | Capabilities::FLOAT16_ARITHMETIC,
+        module.flags & api::MODULE_FP16 != 0,
+    );
+    reported.set(Capabilities::BYTE_DOT_PRODUCTS, module.flags & api::MODULE_DP4A != 0);
+    reported.set(Capabilities::F64_ATOMIC_ADD, module.flags & api::MODULE_FP64 != 0);
     reported.set(Capabilities::F32_SUBNORMALS, module.f32 & api::FP_DENORM != 0);
     reported.set(Capabilities::SUBGROUPS_32, compute.subgroup_sizes.contains(&32));
     let (platform, mut known) = match device.vendor {

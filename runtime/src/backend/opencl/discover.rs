@@ -133,7 +133,9 @@ fn describe(mut device: ClDevice) -> Found {
     reported.set(Capabilities::FLOAT64, flags(api::CL_DEVICE_DOUBLE_FP_CONFIG) != 0 || emulated);
     // Mesa has 64-bit atomics without listing the extension.
     reported.set(Capabilities::INT64_ATOMICS, has("cl_khr_int64_extended_atomics") || mesa);
-    reported.set(Capabilities::FLOAT16_CONVERSIONS, has("cl_khr_fp16"));
+    reported.set(Capabilities::FLOAT16_CONVERSIONS | Capabilities::FLOAT16_ARITHMETIC, has("cl_khr_fp16"));
+    reported.set(Capabilities::BYTE_DOT_PRODUCTS, has("cl_khr_integer_dot_product"));
+    reported.set(Capabilities::F64_ATOMIC_ADD, has("cl_ext_float_atomics"));
     reported.set(Capabilities::F32_SUBNORMALS, flags(api::CL_DEVICE_SINGLE_FP_CONFIG) & api::CL_FP_DENORM != 0);
     reported.set(Capabilities::SUBGROUPS_32, has("cl_khr_subgroup_ballot") && has("cl_khr_subgroup_shuffle"));
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::format::{Format, Rounding};
+use super::format::{Format, Rounding, power_of_two, sign};
 use super::{Builder, Clamp, FloatMode, FloatOp, Round, Type, Value, Values};
 
 /// The zero bits below a tf32 in its register.
@@ -54,6 +54,15 @@ impl Lanes {
         if self.ftz && self.format == Format::F16 { Format::F16.flush(b, encoded) } else { encoded }
     }
 
+    /// Flushes the f32 result of an f16 operation if it is subnormal when rounded to all 11 bits.
+    fn flush_result(self, b: &Builder, number: Value) -> Value {
+        if !self.ftz || self.format != Format::F16 {
+            return number;
+        }
+        let is_tiny = b.flt(b.fabs(number), power_of_two(-14) - power_of_two(-26));
+        b.select(is_tiny, b.bitcast(sign(b, number), Type::F32), number)
+    }
+
     /// [`Self::flush_half`] on each lane of an integer.
     pub fn flush_halves(self, b: &Builder, packed: Value) -> Value {
         let flushed = || self.split(b, packed).into_iter().map(|lane| self.flush_half(b, lane));
@@ -74,7 +83,7 @@ impl Lanes {
 
     /// [`Self::each`], with the results rounded and packed like the operands.
     pub fn map(self, b: &Builder, round: Round, operands: &[Value], compute: impl Fn(&[Value]) -> Value) -> Value {
-        let encode = |numbers: &[Value]| self.flush_half(b, self.format.encode(b, compute(numbers), round));
+        let encode = |numbers: &[Value]| self.format.encode(b, self.flush_result(b, compute(numbers)), round);
         pack(b, &self.each(b, operands, encode))
     }
 

@@ -37,7 +37,9 @@ pub fn expand(function: &mut Function, options: &Options) {
             let operands = Values::from_slice(&b.function()[operands]);
             let lanes = Lanes { format: Format::F16, ftz: mode.ftz };
             let computes = !matches!(op, FloatOp::Neg | FloatOp::Abs);
-            if !(is_native && computes && mode.round == Round::Nearest) {
+            // A rounded product no longer shows whether `.ftz` flushes it.
+            let flushes_product = mode.ftz && matches!(op, FloatOp::Mul | FloatOp::Fma);
+            if !(is_native && computes && mode.round == Round::Nearest) || flushes_product {
                 return Some(lanes.compute(b, op, mode, clamp, &operands));
             }
             let operands = Values::from_iter(operands.into_iter().map(|operand| lanes.flush_halves(b, operand)));

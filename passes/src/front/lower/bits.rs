@@ -149,6 +149,8 @@ static NTH_SET_BIT: Routine = Routine {
         let [rest] = b.count(32, [candidates], |skipped, [rest]| {
             [b.select(b.ult(b.add(skipped, 1), wanted), b.and(rest, b.sub(rest, 1)), rest)]
         });
-        Some(b.select(b.ne(rest, 0), mirror(b.trailing_zeros(rest)), -1))
+        // The hardware gives 0 for the one offset that has no negation.
+        let none = b.select(b.eq(offset, i32::MIN), b.i32(0), -1);
+        Some(b.select(b.ne(rest, 0), mirror(b.trailing_zeros(rest)), none))
     },
 };

@@ -126,7 +126,13 @@ fn float_to_integer(b: &Builder, i: Cvt<Value>) -> Value {
 fn between_floats(b: &Builder, i: Cvt<Value>) -> Value {
     // The hardware ignores `.ftz` on the way from f32 to f16.
     let mode = FloatMode { round: float::round(i.rounding), ftz: i.ftz && i.to != ScalarType::F16, fusable: false };
-    let number = float::widen(b, i.from, i.a);
+    let mut number = float::widen(b, i.from, i.a);
+    if i.rounding == Some(ptx_parser::Rounding::Rna) {
+        // The hardware cuts a NaN down to tf32, which may leave an infinity.
+        let dropped = Format::F32.fraction_bits - Format::TF32.fraction_bits;
+        let cut = b.bitcast(b.and(b.as_int(number), u32::MAX << dropped), Type::F32);
+        number = b.select(b.is_nan(number), cut, number);
+    }
     let op = match (b.ty(number), i.to) {
         _ if i.from == i.to && i.rounding.is_some() => FloatOp::Integral,
         (Type::F32, ScalarType::F64) | (Type::F64, ScalarType::F32) => FloatOp::Resize,

@@ -66,7 +66,16 @@ fn with_flushes(b: &Builder, op: FloatOp, mode: FloatMode, mut operands: [Number
     let may_round_up = explicit && matches!(op, FloatOp::Mul | FloatOp::Fma | FloatOp::Resize);
     let plain = mode.round == Round::Nearest && !may_round_up;
     let value = operation(b, op, mode.round, operands, if plain { result.flushed() } else { result });
-    flush(Number { value, range: result })
+    let value = Number { value, range: result };
+    if !may_round_up || mode.round == Round::Zero {
+        return flush(value);
+    }
+    subnormal::flush_by_double(b, value, || {
+        let double = |x: Number| Number { value: b.fmul(x.value, 2.0), range: x.range.times(Range::exactly(2.0)) };
+        let [x, y, z] = operands;
+        let doubled = [double(x), y, if op == FloatOp::Fma { double(z) } else { z }];
+        operation(b, op, mode.round, doubled, result.times(Range::exactly(2.0)).flushed())
+    })
 }
 
 fn operation(b: &Builder, op: FloatOp, round: Round, [x, y, z]: [Number; 3], result: Range) -> Value {

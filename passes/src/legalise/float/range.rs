@@ -26,7 +26,7 @@ impl Range {
         Self { least: least.max(range.smallest()), ..range }
     }
 
-    fn exactly(number: f64) -> Self {
+    pub fn exactly(number: f64) -> Self {
         Self::between(number, number, if number == 0.0 { f64::INFINITY } else { number.abs() })
     }
 

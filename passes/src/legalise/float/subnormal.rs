@@ -77,6 +77,12 @@ pub fn flush_quotient(b: &Builder, x: Value, y: Value, quotient: Number) -> Valu
     flush_if(b, quotient, || b.flt(b.fmul(b.fabs(x), 1.0 / MIN_NORMAL), b.fabs(y)))
 }
 
+/// Flushes a result that is subnormal when rounded to all 24 bits, as NVIDIA's hardware and x86 do. `x` has been
+/// rounded to fewer, and so may have reached the smallest normal number; twice the result keeps them all.
+pub fn flush_by_double(b: &Builder, x: Number, double: impl FnOnce() -> Value) -> Value {
+    flush_if(b, x, || b.flt(b.fabs(double()), 2.0 * MIN_NORMAL))
+}
+
 fn flush_if(b: &Builder, x: Number, is_tiny: impl FnOnce() -> Value) -> Value {
     if b.ty(x.value) != Type::F32 || !x.range.may_be_subnormal() {
         return x.value;

@@ -115,8 +115,10 @@ fn circular(function: fn(f64) -> f64, a: f64, in_turns: bool) -> (f64, Bound) {
 fn within(format: Format, exact: f64, bound: Bound, ftz: bool) -> Option<Lane> {
     let (nearest, infinity) = (format.encode(exact), format.encode(f64::INFINITY));
     let around = |error: f64| {
-        let low = format.round(widen(exact - error), Round::TowardPositive);
-        let high = format.round(widen(exact + error), Round::TowardNegative);
+        // For the narrow formats, hardware keeps the bound only before it cuts the result down to size.
+        let inwards = [Round::TowardPositive, Round::TowardNegative];
+        let [up, down] = if format.width() == 16 { [Round::TowardZero; 2] } else { inwards };
+        let (low, high) = (format.round(widen(exact - error), up), format.round(widen(exact + error), down));
         [
             std::cmp::min_by_key(low, nearest, |&x| format.rank(x)),
             std::cmp::max_by_key(high, nearest, |&x| format.rank(x)),

@@ -62,6 +62,10 @@ impl Block<'_> {
             true => widen(self.numbers(i.a, flushes_source)[0]),
             false => Quad::from_i128(self.integer(i.a)).value,
         };
+        if i.rounding == Some(Rounding::Rna) && exact.is_nan() {
+            // Hardware drops the low bits of a NaN, even if they are all of its payload.
+            exact = widen(Format::TF32.decode(self.bits(i.a) as u64 & !(Format::TF32.step() - 1)));
+        }
         if matches!(i.rounding, Some(Rounding::Rni | Rounding::Rzi | Rounding::Rmi | Rounding::Rpi)) {
             exact = exact.round_to_integral(mode(i.rounding)).value.copy_sign(exact);
         }

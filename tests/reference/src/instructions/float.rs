@@ -35,8 +35,12 @@ impl Finish {
         if self.satfinite {
             bits = bits & format.sign() | format.largest().min(bits & !format.sign());
         }
-        if self.ftz {
-            bits = format.flush(bits);
+        // Hardware flushes what is subnormal when rounded to full precision, as it would be one binade higher.
+        if self.ftz
+            && format.round(exact.abs().scalbn(1).copy_sign(exact), self.mode) & !format.sign()
+                < 2 * format.smallest_normal()
+        {
+            bits &= format.sign();
         }
         if (self.sat || self.relu) && bits & format.sign() != 0 {
             bits = 0;

@@ -124,6 +124,8 @@ fn nth_set_bit(mask: u128, base: u128, offset: i32) -> Value {
     let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
     let found = match offset.signum() {
         _ if base > 31 => return Value::UNSPECIFIED,
+        // Hardware, which cannot negate this offset.
+        _ if offset == i32::MIN => Some(0),
         0 => bit(mask, base).then_some(base),
         1 => (base..32).filter(|&at| bit(mask, at)).nth(skipped),
         _ => (0..=base).rev().filter(|&at| bit(mask, at)).nth(skipped),

@@ -1,4 +1,4 @@
-//! `ptx2spv exec`: runs a program with our libcuda and libcudart in the place of NVIDIA's.
+//! `ptx2spv exec`: runs a program with our libcuda, libcudart and cuBLAS in the place of NVIDIA's.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -109,19 +109,19 @@ fn complete(folder: &Path) -> io::Result<Vec<String>> {
     };
     let mut preloads = vec!["libptx2spv-cuda.so".to_owned()];
     link(LIBRARY, SONAME).and(link(LIBRARY, &preloads[0]))?;
-    for (major, bytes) in cudart::LIBRARIES {
-        let name = format!("libptx2spv-cudart-{major}.so");
+    for library @ &stubs::Library { major, bytes, .. } in stubs::LIBRARIES {
+        let name = format!("libptx2spv-{}-{major}.so", library.name);
         if !fs::read(folder.join(&name)).is_ok_and(|present| present == bytes) {
             let mut file =
                 tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempfile_in(folder)?;
             file.write_all(bytes)?;
             file.persist(folder.join(&name))?;
         }
-        link(&name, &format!("libcudart.so.{major}"))?;
+        link(&name, &library.soname())?;
         // The linker takes a shared library for `-lcudart_static` too.
         fs::create_dir_all(folder.join(format!("cuda-{major}")))?;
-        for linked in ["cudart", "cudart_static"] {
-            link(&format!("../{name}"), &format!("cuda-{major}/lib{linked}.so"))?;
+        for suffix in ["", "_static"] {
+            link(&format!("../{name}"), &format!("cuda-{major}/lib{}{suffix}.so", library.name))?;
         }
         preloads.push(name);
     }

@@ -25,7 +25,7 @@ pub enum Runtime {
 
 pub struct Linkage {
     pub runtime: Runtime,
-    /// How many functions of the driver and runtime APIs it imports.
+    /// How many functions of the driver API, the runtime API and cuBLAS it imports.
     pub imports: usize,
     /// Those that we do not export, or export only to refuse.
     pub lacking: Vec<String>,
@@ -57,17 +57,16 @@ impl Linkage {
             None if mentions("cuGetExportTable") && mentions("cudaErrorInsufficientDriver") => Runtime::Static,
             None => Runtime::None,
         };
-        let imports = functions(&file, false);
+        let imports = imports(&file);
         libraries.retain(|library| NVIDIA_LIBRARIES.split(' ').any(|start| library.starts_with(start)));
 
-        let is_needed = |major| libraries.contains(&format!("libcudart.so.{major}"));
         // A library may leave it to the program to load one.
-        let ours = cudart::LIBRARIES.into_iter().filter(|&(major, _)| is_needed(major) || runtime == Runtime::None);
-        let in_cudart =
-            BTreeSet::from_iter(ours.filter_map(|(_, bytes)| parse(bytes)).flat_map(|file| functions(&file, true)));
-        libraries
-            .retain(|library| cudart::LIBRARIES.iter().all(|(major, _)| *library != format!("libcudart.so.{major}")));
-        let lacking = if imports.is_empty() { Vec::new() } else { lacking(&imports, &in_cudart)? };
+        let is_named =
+            |ours: &stubs::Library| libraries.iter().any(|any| any.starts_with(&format!("lib{}.", ours.name)));
+        let ours = stubs::LIBRARIES.iter().filter(|ours| libraries.contains(&ours.soname()) || !is_named(ours));
+        let in_stubs = BTreeSet::from_iter(ours.flat_map(|ours| ours.served).copied());
+        libraries.retain(|library| stubs::LIBRARIES.iter().all(|ours| *library != ours.soname()));
+        let lacking = if imports.is_empty() { Vec::new() } else { lacking(&imports, &in_stubs)? };
         Ok(Some(Self { runtime, imports: imports.len(), lacking, libraries }))
     }
 }
@@ -80,29 +79,29 @@ fn needed(file: &Elf<'_>) -> object::Result<Vec<String>> {
     needed.map(|entry| Ok(String::from_utf8_lossy(entry.string(LittleEndian, strings)?).into_owned())).collect()
 }
 
-/// The functions of CUDA that a file defines, or those that it imports, in order.
-fn functions<'a>(file: &Elf<'a>, defined: bool) -> BTreeSet<&'a str> {
-    let symbols = file.dynamic_symbols().filter(|symbol| symbol.is_undefined() != defined);
+/// The functions of CUDA that a file imports, in order.
+fn imports<'a>(file: &Elf<'a>) -> BTreeSet<&'a str> {
+    let symbols = file.dynamic_symbols().filter(|symbol| symbol.is_undefined());
     symbols.filter_map(|symbol| symbol.name().ok()).filter(|name| is_cuda(name)).collect()
 }
 
-/// Whether a function belongs to the driver API or the runtime API.
+/// Whether a function belongs to the driver API, the runtime API or cuBLAS.
 fn is_cuda(name: &str) -> bool {
-    ["cu", "cuda", "__cuda"]
+    ["cu", "cuda", "__cuda", "cublas"]
         .iter()
         .filter_map(|prefix| name.strip_prefix(prefix))
         .any(|rest| rest.starts_with(char::is_uppercase))
 }
 
 /// Asks our libcuda itself, so that no second list can go stale.
-fn lacking(imports: &BTreeSet<&str>, in_cudart: &BTreeSet<&str>) -> Result<Vec<String>, Failure> {
+fn lacking(imports: &BTreeSet<&str>, in_stubs: &BTreeSet<&str>) -> Result<Vec<String>, Failure> {
     let path = exec::library_folder()?.join(exec::LIBRARY);
     // SAFETY: The library is ours, and this is the function's signature. The others are not called.
     unsafe {
         let library = Library::new(path).map_err(Failure::input)?;
         let refuses =
             library.get::<unsafe extern "C" fn(*const c_char) -> bool>(b"ptx2spv_refuses").map_err(Failure::input)?;
-        let exports = |name: &str| in_cudart.contains(name) || library.get::<*const ()>(name.as_bytes()).is_ok();
+        let exports = |name: &str| in_stubs.contains(name) || library.get::<*const ()>(name.as_bytes()).is_ok();
         let lacks = |name: &str| !exports(name) || CString::new(name).is_ok_and(|name| refuses(name.as_ptr()));
         Ok(imports.iter().filter(|name| lacks(name)).map(|&name| name.to_owned()).collect())
     }

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use blas::sys as cublas;
 use cuda_core::error::*;
 use cuda_core::handle::Handle;
 use cuda_core::runtime_sys as rt;
@@ -139,6 +140,13 @@ enumerations! {
         CUDA_ERROR_PRIMARY_CONTEXT_ACTIVE..=CUDA_ERROR_TENSOR_MEMORY_LEAK,
         CUDA_ERROR_NOT_PERMITTED..=CUDA_ERROR_CDP_VERSION_MISMATCH,
         CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED..=CUDA_ERROR_FABRIC_NOT_READY, CUDA_ERROR_UNKNOWN;
+
+    cublas::cublasAtomicsMode_t: CUBLAS_ATOMICS_NOT_ALLOWED..=CUBLAS_ATOMICS_ALLOWED;
+    cublas::cublasDiagType_t: CUBLAS_DIAG_NON_UNIT..=CUBLAS_DIAG_UNIT;
+    cublas::cublasFillMode_t: CUBLAS_FILL_MODE_LOWER..=CUBLAS_FILL_MODE_UPPER;
+    cublas::cublasOperation_t: CUBLAS_OP_N..=CUBLAS_OP_C;
+    cublas::cublasPointerMode_t: CUBLAS_POINTER_MODE_HOST..=CUBLAS_POINTER_MODE_DEVICE;
+    cublas::cublasSideMode_t: CUBLAS_SIDE_LEFT..=CUBLAS_SIDE_RIGHT;
 
     rt::cudaMemcpyKind: cudaMemcpyHostToHost..=cudaMemcpyDefault;
     rt::cudaTextureAddressMode: cudaAddressModeWrap..=cudaAddressModeBorder;

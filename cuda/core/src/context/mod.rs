@@ -122,6 +122,11 @@ impl Context {
         Ok(self.runtime.synchronize()?)
     }
 
+    /// Device memory that no caller sees. Dropping it does not wait: it is freed once the commands so far are done.
+    pub fn scratch(&self, len: u64) -> Result<runtime::Buffer> {
+        Ok(self.runtime.allocate(runtime::MemoryKind::Device, len)?)
+    }
+
     pub fn flags(&self) -> u32 {
         self.flags.load(Relaxed)
     }

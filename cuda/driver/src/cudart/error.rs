@@ -1,7 +1,7 @@
 //! Each thread's last error, the names of errors, and the functions that refuse.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::CString;
 
 use parking_lot::Mutex;
@@ -26,14 +26,11 @@ pub fn record(function: &str, error: Error) -> cudaError {
     code
 }
 
-/// Stands in for every function that is not implemented. Each names itself once.
+/// Stands in for every function that is not implemented.
 #[unsafe(export_name = "ptx2spv_refuse")]
 unsafe extern "C" fn refuse(function: Text) -> cudaError {
-    static NAMED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let function = text(function).unwrap_or_default();
-    let error = CUDA_ERROR_NOT_SUPPORTED.because(format_args!("{function} is not implemented"));
-    let urgent = NAMED.lock().insert(function.to_string());
-    record(&function, Error { urgent, ..error })
+    record(&function, crate::refusals::unimplemented(&function))
 }
 
 #[unsafe(export_name = "ptx2spv_cudaGetLastError")]

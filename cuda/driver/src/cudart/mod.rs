@@ -1,6 +1,6 @@
 //! The CUDA runtime API. It is in the same file as the driver API, so that a process has one state for both.
 //!
-//! Its functions are exported as `ptx2spv_NAME`. The libraries of the `cudart` package give them their versioned names.
+//! Its functions are exported as `ptx2spv_NAME`. The libraries of the `stubs` package give them their versioned names.
 //! Where CUDA 12 and 13 mean different functions by one name, the older one here ends in `_12`.
 
 mod copy;
@@ -15,6 +15,8 @@ mod properties;
 mod registry;
 mod stream;
 mod texture;
+
+pub use self::entry::in_context;
 
 /// What every chapter uses.
 mod prelude {

@@ -59,6 +59,9 @@ struct Arguments {
     /// Write the tests' PTX into this folder, and run nothing
     #[arg(long, value_name = "FOLDER")]
     save: Option<PathBuf>,
+    /// Write a record of the first device's results for the instructions, and run nothing else
+    #[arg(long, value_name = "FILE", conflicts_with = "save")]
+    record: Option<PathBuf>,
     #[arg(long, hide = true)]
     worker: Option<Worker>,
 }
@@ -157,13 +160,20 @@ impl Arguments {
             .iter()
             .map(|&name| Runner::new(&program, name.into(), self.target.as_deref()))
             .collect::<Result<Vec<_>, _>>()?;
-        self.selection().inspect(|selection| selection.run(&mut runners, &mut report));
-        for (kind, seeds) in self.seeds() {
-            programs::run(kind, seeds, self.reduce, &mut runners, &mut report);
+        match (&self.record, self.selection()) {
+            (Some(file), Some(selection)) => fs::write(file, selection.record(&mut runners[0], &mut report))?,
+            _ => self.compare(&mut runners, &mut report),
         }
-        cpp::run(self.first_seeds(self.cpp_kernels.unwrap_or(0)), self.reduce, &mut runners, &mut report);
         print!("{report}");
         Ok(report.verdict()?)
+    }
+
+    fn compare(&self, runners: &mut [Runner], report: &mut Report) {
+        self.selection().inspect(|selection| selection.run(runners, report));
+        for (kind, seeds) in self.seeds() {
+            programs::run(kind, seeds, self.reduce, runners, report);
+        }
+        cpp::run(self.first_seeds(self.cpp_kernels.unwrap_or(0)), self.reduce, runners, report);
     }
 }
 

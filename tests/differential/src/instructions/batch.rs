@@ -2,6 +2,8 @@
 //!
 //! Inputs and outputs are columns, one after the other in their buffers.
 
+use std::iter::repeat_n;
+
 use fastrand::Rng;
 use reference::{Argument, Launch, Outcome, little_endian};
 
@@ -28,14 +30,24 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// Neighbouring probes share their inputs if they can.
     pub fn new(header: Header, probes: &'a [Probe], count: usize, seed: u64) -> Self {
+        Self::with_rows(header, probes, count, seed, |domains| rows(domains, count, &mut Rng::with_seed(seed)))
+    }
+
+    /// Neighbouring probes share their inputs if they can. `rows` gives `count` rows.
+    pub fn with_rows(
+        header: Header,
+        probes: &'a [Probe],
+        count: usize,
+        seed: u64,
+        rows: impl Fn(&[Domain]) -> Vec<Vec<u128>>,
+    ) -> Self {
         let mut random = Rng::with_seed(seed);
         let mut input: Vec<u8> = (0..TABLE).map(|_| random.u8(..)).collect();
         let (mut body, mut placed, mut end) = (String::new(), Vec::new(), 0);
         for group in probes.chunk_by(|a, b| a.inputs == b.inputs) {
             let (first_input, domains) = (input.len(), &group[0].inputs);
-            let mut table = rows(domains, count, &mut Rng::with_seed(seed));
+            let mut table = rows(domains);
             if matches!(group[0].opcode.form().family, "warp" | "barrier") {
                 cluster(&mut table);
             }
@@ -78,6 +90,15 @@ impl<'a> Batch<'a> {
             .zip(wrong)
             .map(|(placed, offsets)| self.describe(placed, &offsets, expected, output))
             .collect()
+    }
+
+    /// One probe's results, with zeros for those that PTX leaves open.
+    pub fn exact_results(&self, probe: usize, expected: &Outcome, output: &[u8]) -> impl Iterator<Item = u128> {
+        let (probe, _, mut end) = self.placed[probe];
+        probe.outputs.iter().flat_map(|bits| repeat_n(bits.div_ceil(8) as usize, self.rows)).map(move |size| {
+            end += size;
+            if expected.value(1, end - size, size).is_exact() { little_endian(&output[end - size..end]) } else { 0 }
+        })
     }
 
     fn describe(

@@ -3,6 +3,7 @@
 //! Each opcode becomes probes, probes are batched into kernels, and each thread of a kernel takes one row of inputs.
 
 mod batch;
+pub mod hardware;
 pub(crate) mod opcodes;
 mod probe;
 mod scaffold;

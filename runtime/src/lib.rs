@@ -63,7 +63,7 @@ pub use environment::variables;
 pub use error::{DriverFailure, Error, Fault, LaunchError, Result};
 pub use info::{Addressing, Api, DeviceInfo, DeviceKind, MemoryKind};
 pub use launch::Launch;
-pub use memory::{Allocation, Buffer, host_memory_bytes};
+pub use memory::{Allocation, Buffer, Mapping, PAGE_BYTES, Physical, Reservation, host_memory_bytes};
 pub use module::{Build, Kernel, Module};
 pub use output::Printer;
 pub use ptx::host::FaultKind;

@@ -49,6 +49,13 @@ impl Command {
     }
 }
 
+impl Command {
+    /// Makes the command for each piece of a copy, from its offset and its length.
+    pub fn copier(to: u64, from: u64) -> impl Fn(u64, usize) -> Self {
+        move |offset, len| Self::Copy { to: to + offset, from: from + offset, len }
+    }
+}
+
 type SharedProgram = Arc<Mutex<Box<dyn backend::Program>>>;
 
 /// A [`Value`] that owns its bytes.
@@ -174,10 +181,15 @@ impl Submitter {
 }
 
 /// The wait that keeps a queue short. It is apart from the submission so that no lock is held during it.
+#[derive(Default)]
 #[must_use]
 pub(crate) struct Backlog(Option<Point>);
 
 impl Backlog {
+    pub fn or(self, earlier: Self) -> Self {
+        Self(self.0.or(earlier.0))
+    }
+
     pub fn wait(self) -> Result<()> {
         self.0.map_or(Ok(()), |point| point.wait())
     }

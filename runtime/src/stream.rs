@@ -113,7 +113,7 @@ impl Stream {
         self.context.status()?;
         let memory = self.context.memory();
         if to.abs_diff(from) < len {
-            memory.with_ranges(&[to, from], len, || Ok(()))?;
+            memory.check_ranges(&[to, from], len)?;
             let mut bytes = vec![0; len as usize];
             self.read(from, &mut bytes)?;
             self.write(to, &bytes)
@@ -150,20 +150,18 @@ impl Stream {
     /// The ranges are apart, and one that is not among `buffers` is host memory until the copy is done.
     unsafe fn submit_copy(&self, buffers: &[u64], to: u64, from: u64, len: u64) -> Result<()> {
         // SAFETY: The caller's promise.
-        unsafe { self.submit(Command::Copy { to, from, len: len as usize }, buffers, len) }
+        unsafe { self.submit(buffers, len, Command::copier(to, from)) }
     }
 
-    /// Submits a command that works on `len` bytes at each of `addresses`, if those are allocated.
-    ///
     /// # Safety
-    /// The command requires nothing more.
-    unsafe fn submit(&self, command: Command, addresses: &[u64], len: u64) -> Result<()> {
+    /// As for [`Memory::submit`](crate::memory::Memory::submit).
+    unsafe fn submit(&self, addresses: &[u64], len: u64, piece: impl Fn(u64, usize) -> Command) -> Result<()> {
         if len == 0 {
             return Ok(());
         }
         let memory = self.context.memory();
-        // SAFETY: The range check and the caller's promise.
-        let backlog = memory.with_ranges(addresses, len, || unsafe { self.queue.submit(command) })?;
+        // SAFETY: The caller's promise.
+        let backlog = unsafe { memory.submit(&self.queue, addresses, len, piece) }?;
         memory.note_uses(&self.queue, addresses.iter().copied());
         backlog.wait()
     }
@@ -175,9 +173,24 @@ impl Stream {
         if !matches!(step, 1 | 2 | 4) || !to.is_multiple_of(step) {
             return Err(Error::Invalid("a fill needs a pattern of 1, 2 or 4 bytes and an address aligned to it"));
         }
-        let len = count.saturating_mul(step);
+        let (memory, len) = (self.context.memory(), count.saturating_mul(step));
+        if memory.is_only_copied(to) {
+            return memory.check_ranges(&[to], len).and_then(|()| self.fill_by_copies(to, pattern, len));
+        }
+        let piece = |offset, len| Command::Fill { to: to + offset, pattern: pattern.to_vec(), len };
         // SAFETY: The pattern fits the range.
-        unsafe { self.submit(Command::Fill { to, pattern: pattern.to_vec(), len: len as usize }, &[to], len) }
+        unsafe { self.submit(&[to], len, piece) }
+    }
+
+    /// Sends a first part, and doubles it.
+    fn fill_by_copies(&self, to: u64, pattern: &[u8], len: u64) -> Result<()> {
+        let mut filled = len.min(64 << 10);
+        self.send(to, pattern.repeat(filled as usize / pattern.len()))?;
+        while filled < len {
+            self.copy(to + filled, to, filled.min(len - filled))?;
+            filled *= 2;
+        }
+        Ok(())
     }
 
     /// Runs `function` on another thread after the commands so far, and before later ones. It is told whether those

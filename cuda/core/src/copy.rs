@@ -3,6 +3,7 @@
 use crate::error::*;
 use crate::memory::Region;
 use crate::process;
+use crate::sys::CUmemAccess_flags::{self, *};
 
 /// An asynchronous copy of up to this many bytes from ordinary host memory takes them at once, and does not wait.
 const STAGED_BYTES: u64 = 64 << 10;
@@ -71,6 +72,16 @@ impl Rows {
         }
     }
 
+    /// Checks the range, and that the device may use it so.
+    pub(crate) fn require_access(&self, extent: Extent, access: CUmemAccess_flags) -> Result {
+        match self.locate(extent)? {
+            Some(region) if region.access < access => {
+                Err(CUDA_ERROR_INVALID_VALUE.because("cuMemSetAccess has not allowed this use of the mapping"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The address of each row.
     pub(crate) fn starts(self, [_, height, depth]: Extent) -> impl Iterator<Item = u64> {
         (0..depth).flat_map(move |z| (0..height).map(move |y| self.address + z * self.slice_pitch + y * self.pitch))
@@ -91,8 +102,8 @@ impl Transfer {
         if extent.contains(&0) {
             return Ok(Self { to, from, extent });
         }
-        to.locate(extent)?;
-        from.locate(extent)?;
+        to.require_access(extent, CU_MEM_ACCESS_FLAGS_PROT_READWRITE)?;
+        from.require_access(extent, CU_MEM_ACCESS_FLAGS_PROT_READ)?;
         // Rows, and then slices, that follow one another on both sides are one copy.
         for _ in 0..2 {
             let [width, height, depth] = extent;

@@ -5,6 +5,7 @@ use crate::error::*;
 use crate::memory::Region;
 use crate::process;
 use crate::sys::CUDA_MEMSET_NODE_PARAMS;
+use crate::sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
 
 /// A memset whose range was in bounds when it was made.
 #[derive(Clone)]
@@ -25,8 +26,10 @@ impl Fill {
         CUDA_ERROR_INVALID_VALUE.unless(matches!(element_size, 1 | 2 | 4) && aligned)?;
         let (to, row) = (Rows::known(address).pitched(pitch, 0), width.saturating_mul(element_size));
         let extent = if pitch == row { [row.saturating_mul(height), 1, 1] } else { [row, height, 1] };
-        let fill = Self { to, extent, value: value.to_le_bytes(), element_size };
-        fill.region().map(|_| fill)
+        if !extent.contains(&0) {
+            to.require_access(extent, CU_MEM_ACCESS_FLAGS_PROT_READWRITE)?;
+        }
+        Ok(Self { to, extent, value: value.to_le_bytes(), element_size })
     }
 
     /// An empty fill has none.

@@ -35,6 +35,7 @@ const CHAPTERS: &[&[Entry]] = &[
     library::ENTRIES,
     link::ENTRIES,
     memory::ENTRIES,
+    memory::mapping::ENTRIES,
     module::ENTRIES,
     pool::ENTRIES,
     stream::ENTRIES,

@@ -13,9 +13,9 @@ use crate::prelude::*;
 /// The words of a `CUmemLocation`: its type and its number.
 pub type Location = [u32; 2];
 
-fn device_at([kind, ordinal]: Location) -> Result<&'static Device> {
+pub fn device_at([kind, ordinal]: Location) -> Result<&'static Device> {
     if kind != CU_MEM_LOCATION_TYPE_DEVICE as u32 {
-        return Err(CUDA_ERROR_NOT_SUPPORTED.explained("pools hold only device memory"));
+        return Err(CUDA_ERROR_NOT_SUPPORTED.explained("pools and mappings hold only device memory"));
     }
     Device::get(ordinal as i32)
 }

@@ -52,15 +52,10 @@ fn errors_have_names_and_nothing_works_before_init() {
 #[test]
 fn what_is_missing_says_so() {
     in_context(|| unsafe {
-        let cooperative = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH;
-        assert_eq!(get(|value| cuDeviceGetAttribute(value, cooperative, 0)), 0);
-        let outcomes = [
-            cuLaunchCooperativeKernel(null_mut(), 1, 1, 1, 1, 1, 1, 0, DEFAULT, null_mut()),
-            cuGetExportTable(ignored(), ignored()),
-            cuMemAddressReserve(ignored(), 4096, 0, 0, 0),
-            cuIpcGetMemHandle(ignored(), upload(&[0])),
-        ];
-        assert_eq!(outcomes, [CUDA_ERROR_NOT_SUPPORTED; 4]);
+        let clusters = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH;
+        assert_eq!(get(|value| cuDeviceGetAttribute(value, clusters, 0)), 0);
+        let outcomes = [cuGetExportTable(ignored(), ignored()), cuIpcGetMemHandle(ignored(), upload(&[0]))];
+        assert_eq!(outcomes, [CUDA_ERROR_NOT_SUPPORTED; 2]);
     });
 }
 

@@ -5,6 +5,7 @@
 
 #[macro_use]
 mod ffi;
+mod host_paging;
 mod level_zero;
 mod models;
 mod opencl;
@@ -63,6 +64,42 @@ pub(crate) trait Driver: Send + Sync {
     fn build(&self, input: Input<'_>, entry: &CStr) -> Result<Box<dyn Program>>;
 
     fn queue(&self) -> Result<Box<dyn Queue>>;
+
+    /// Its virtual memory, if it has any.
+    fn paging(&self) -> Option<&dyn Paging>;
+}
+
+/// Addresses and physical memory, each allocated alone. All sizes and addresses are multiples of
+/// [`PAGE_BYTES`](crate::PAGE_BYTES).
+pub(crate) trait Paging {
+    /// Whether [`Queue::fill`] works on a mapping.
+    fn can_fill(&self) -> bool {
+        true
+    }
+
+    /// Returns the first of `len` unused addresses, which is `hint` if possible. It need not be aligned.
+    fn reserve(&self, hint: u64, len: u64) -> Result<u64>;
+
+    /// # Safety
+    /// The range came from `reserve`, and nothing is mapped in it.
+    unsafe fn unreserve(&self, address: u64, len: u64);
+
+    /// Returns a handle to `len` bytes of the device's memory.
+    fn create(&self, len: u64) -> Result<u64>;
+
+    /// # Safety
+    /// The handle came from `create` with that length, and is mapped nowhere.
+    unsafe fn destroy(&self, handle: u64, len: u64);
+
+    /// Makes the range an allocation: that part of the physical memory.
+    ///
+    /// # Safety
+    /// The range is reserved and not mapped, and the handle has `len` bytes from `offset`.
+    unsafe fn map(&self, address: u64, len: u64, handle: u64, offset: u64) -> Result<()>;
+
+    /// # Safety
+    /// The range was given to `map`, and no pending command uses it.
+    unsafe fn unmap(&self, address: u64, len: u64);
 }
 
 /// What the device's compiler made of a kernel.

@@ -183,7 +183,7 @@ impl Context {
             require((row..=u32::MAX.into()).contains(&pitch), "the pitch must hold a row, and be less than 4 GiB")?;
         }
         let pitch = if height == 1 { 0 } else { pitch };
-        self.memory().with_ranges(&[address], u64::from(height - 1) * pitch + row, || Ok(()))?;
+        self.memory().check_ranges(&[address], u64::from(height - 1) * pitch + row)?;
         let levels = vec![Level { address, pitch, size: shape.size }];
         Image { format, shape, levels, buffer: None, context: self.clone() }.with_format(format)
     }

@@ -46,6 +46,16 @@ entry_points! {
         ) -> i32;
         fn zeMemFree(context: Handle, address: u64) -> i32;
 
+        fn zeVirtualMemQueryPageSize(context: Handle, device: Handle, size: u64, page: *mut u64) -> i32;
+        fn zeVirtualMemReserve(context: Handle, hint: u64, size: u64, address: *mut u64) -> i32;
+        fn zeVirtualMemFree(context: Handle, address: u64, size: u64) -> i32;
+        fn zeVirtualMemMap(context: Handle, address: u64, size: u64, physical: u64, offset: u64, access: u32) -> i32;
+        fn zeVirtualMemUnmap(context: Handle, address: u64, size: u64) -> i32;
+        fn zePhysicalMemCreate(
+            context: Handle, device: Handle, description: *mut Tagged<PhysicalMemory>, physical: *mut u64,
+        ) -> i32;
+        fn zePhysicalMemDestroy(context: Handle, physical: u64) -> i32;
+
         fn zeModuleCreate(
             context: Handle, device: Handle, description: *const Tagged<ModuleDescription>, module: *mut Handle,
             log: *mut Handle,
@@ -184,6 +194,12 @@ pub struct DeviceMemory {
 }
 
 #[repr(C)]
+pub struct PhysicalMemory {
+    pub flags: u32,
+    pub size: u64,
+}
+
+#[repr(C)]
 pub struct ModuleDescription {
     pub format: u32,
     pub len: usize,
@@ -228,6 +244,7 @@ pub const DEVICE_MEM_ALLOC_DESC: u32 = 0x15;
 pub const HOST_MEM_ALLOC_DESC: u32 = 0x16;
 pub const MODULE_DESC: u32 = 0x1B;
 pub const KERNEL_DESC: u32 = 0x1D;
+pub const PHYSICAL_MEM_DESC: u32 = 0x20;
 pub const RELAXED_ALLOCATION_LIMITS_DESC: u32 = 0x2_0001;
 
 pub const NOT_READY: i32 = 1;
@@ -247,3 +264,4 @@ pub const INDIRECT_ACCESS_ALL: u32 = 0b111;
 pub const EVENT_POOL_HOST_VISIBLE: u32 = 1 << 0;
 pub const SCOPE_HOST: u32 = 1 << 2;
 pub const RELAXED_MAX_SIZE: u32 = 1 << 0;
+pub const ACCESS_READ_WRITE: u32 = 1;

@@ -4,6 +4,7 @@
 mod api;
 mod discover;
 mod event;
+mod paging;
 mod program;
 mod queue;
 
@@ -15,7 +16,7 @@ pub(super) use discover::discover;
 use self::api::{Core, DeviceMemory, Flags, Tagged};
 use self::event::Events;
 use super::ffi::{Handle, Owned};
-use super::{Adapter, Driver, Input, Program, Queue};
+use super::{Adapter, Driver, Input, Paging, Program, Queue};
 use crate::{Addressing, MemoryKind, Result};
 
 #[derive(Clone, Copy)]
@@ -108,5 +109,9 @@ impl Driver for ZeDriver {
 
     fn queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(queue::ZeQueue::new(&self.context, &self.events)?))
+    }
+
+    fn paging(&self) -> Option<&dyn Paging> {
+        self.context.has_paging().then_some(&*self.context)
     }
 }

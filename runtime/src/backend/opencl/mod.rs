@@ -16,7 +16,8 @@ pub(super) use discover::discover;
 use self::api::Core;
 use self::memory::Memory;
 use super::ffi::{Handle, Owned};
-use super::{Adapter, Driver, Input, Program, Queue};
+use super::host_paging::HostPaging;
+use super::{Adapter, Driver, Input, Paging, Program, Queue};
 use crate::{Addressing, MemoryKind, Result};
 
 #[derive(Clone, Copy)]
@@ -92,5 +93,12 @@ impl Driver for Arc<ClContext> {
 
     fn queue(&self) -> Result<Box<dyn Queue>> {
         Ok(Box::new(queue::ClQueue::new(self)?))
+    }
+
+    fn paging(&self) -> Option<&dyn Paging> {
+        let has = |name, flag: u64| self.device.value::<u64>(name) & flag != 0;
+        let takes_host_pages = has(api::CL_DEVICE_TYPE, api::CL_DEVICE_TYPE_CPU)
+            && has(api::CL_DEVICE_SVM_CAPABILITIES, api::CL_DEVICE_SVM_FINE_GRAIN_SYSTEM);
+        (takes_host_pages && !self.memory.has_buffer_objects()).then_some(&HostPaging)
     }
 }

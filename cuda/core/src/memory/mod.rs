@@ -1,5 +1,7 @@
 //! Allocates and frees device, managed and pinned memory, and knows what any address is.
 
+pub mod mapping;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -12,6 +14,7 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::error::*;
 use crate::handle::{Handle, Object};
+use crate::sys::CUmemAccess_flags::{self, *};
 use crate::sys::CUmemorytype::{CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST};
 use crate::sys::CUpointer_attribute::{self, *};
 use crate::{process, sys};
@@ -30,7 +33,11 @@ pub struct Region {
     pub flags: u32,
     /// Whether it is a buffer of the runtime, and not ordinary memory of the process.
     pub(crate) is_buffer: bool,
-    /// Null for a module's variables, as is the next.
+    /// What the device may do with it. Only a mapping of virtual memory can have less than all.
+    pub access: CUmemAccess_flags,
+    /// The addresses that were reserved, if it is such a mapping.
+    reservation: Option<runtime::Allocation>,
+    /// Null for a module's variables and for a mapping, as is the next.
     context: Handle<Context>,
     owner: Handle<Owner>,
     /// Whether synchronous copies and memsets wait even where the host could not tell.
@@ -55,7 +62,7 @@ impl Object for Owner {}
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        REGIONS.write().remove(&self.address);
+        Region::remove(self.address);
     }
 }
 
@@ -74,11 +81,18 @@ impl Region {
         })
     }
 
-    /// The region that holds all of `len` bytes at `address`.
+    /// The region that holds all of `len` bytes at `address`, or the first of several mappings that hold them between
+    /// them. That then has the least access of any.
     pub fn holding(address: u64, len: u64) -> Result<Self> {
         process::require_ready()?;
-        let region = Self::find(address).filter(|region| region.contains(address, len));
-        Ok(region.ok_or(runtime::Error::OutOfRange { address, len })?)
+        let outside = || runtime::Error::OutOfRange { address, len };
+        let mut first = Self::find(address).ok_or_else(outside)?;
+        let mut end = first.address + first.len;
+        while end - address < len {
+            let next = first.reservation.and_then(|_| Self::find(end)).ok_or_else(outside)?;
+            (end, first.access) = (end + next.len, first.access.min(next.access));
+        }
+        Ok(first)
     }
 
     pub fn contains(&self, address: u64, len: u64) -> bool {
@@ -110,13 +124,13 @@ impl Region {
             }
             CU_POINTER_ATTRIBUTE_BUFFER_ID | CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID => self.owner.number() as u64,
             CU_POINTER_ATTRIBUTE_IS_MANAGED => (self.kind == MemoryKind::Shared).into(),
-            CU_POINTER_ATTRIBUTE_RANGE_START_ADDR | CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR => self.address,
-            CU_POINTER_ATTRIBUTE_RANGE_SIZE | CU_POINTER_ATTRIBUTE_MAPPING_SIZE => self.len,
+            CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => self.reservation.map_or(self.address, |range| range.address),
+            CU_POINTER_ATTRIBUTE_RANGE_SIZE => self.reservation.map_or(self.len, |range| range.len),
+            CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR => self.address,
+            CU_POINTER_ATTRIBUTE_MAPPING_SIZE => self.len,
             CU_POINTER_ATTRIBUTE_SYNC_MEMOPS => self.always_waits.into(),
             CU_POINTER_ATTRIBUTE_MAPPED => 1,
-            CU_POINTER_ATTRIBUTE_ACCESS_FLAGS if self.is_mapped() => {
-                sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE as u64
-            }
+            CU_POINTER_ATTRIBUTE_ACCESS_FLAGS if self.is_mapped() => self.access as u64,
             CU_POINTER_ATTRIBUTE_DEVICE_POINTER
             | CU_POINTER_ATTRIBUTE_HOST_POINTER
             | CU_POINTER_ATTRIBUTE_P2P_TOKENS
@@ -128,12 +142,39 @@ impl Region {
     /// Sets `CU_POINTER_ATTRIBUTE_SYNC_MEMOPS`, which also waits for the calls that have returned early.
     pub fn set_always_waits(&self, waits: bool) -> Result {
         REGIONS.write().get_mut(&self.address).ok_or(CUDA_ERROR_INVALID_VALUE)?.always_waits = waits;
-        self.owner.get()?.wait(self)
+        self.owner.find().map_or_else(|| Ok(self.device.root.synchronize()?), |owner| owner.wait(self))
+    }
+
+    /// Makes a mapping of virtual memory known, with no access yet. It belongs to no context.
+    pub(crate) fn add_mapping(device: &'static Device, address: u64, len: u64, reservation: runtime::Allocation) {
+        let (plain, access) = (Self::new(device, address, len, MemoryKind::Device), CU_MEM_ACCESS_FLAGS_PROT_NONE);
+        REGIONS.write().insert(address, Self { access, reservation: Some(reservation), ..plain });
+    }
+
+    pub(crate) fn set_access(address: u64, access: CUmemAccess_flags) {
+        REGIONS.write().entry(address).and_modify(|region| region.access = access);
+    }
+
+    pub(crate) fn remove(address: u64) {
+        REGIONS.write().remove(&address);
     }
 
     fn new(device: &'static Device, address: u64, len: u64, kind: MemoryKind) -> Self {
         let (context, owner) = (Handle::NULL, Handle::NULL);
-        Self { address, len, kind, device, flags: 0, is_buffer: true, context, owner, always_waits: false }
+        let (access, reservation) = (CU_MEM_ACCESS_FLAGS_PROT_READWRITE, None);
+        Self {
+            address,
+            len,
+            kind,
+            device,
+            flags: 0,
+            is_buffer: true,
+            access,
+            reservation,
+            context,
+            owner,
+            always_waits: false,
+        }
     }
 
     /// Makes it known, and gives it to `context`.

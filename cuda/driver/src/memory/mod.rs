@@ -1,5 +1,7 @@
 //! Allocation, and what an address points to.
 
+pub mod mapping;
+
 use cuda_core::context::Context;
 use cuda_core::memory::{self, MemoryKind, Region};
 use cuda_core::process;

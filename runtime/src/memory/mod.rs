@@ -1,5 +1,7 @@
 //! Device memory: allocation, range checks, and freeing once no command can use it.
 
+mod paging;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -7,9 +9,10 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, RwLock};
 
+pub use self::paging::{Mapping, PAGE_BYTES, Physical, Reservation};
 use crate::backend::Driver;
 use crate::jobs::Jobs;
-use crate::queue::{Command, Point, Queue};
+use crate::queue::{Backlog, Command, Point, Queue};
 use crate::{DeviceInfo, Error, MemoryKind, Result, exit};
 
 /// What CUDA promises of every allocation. Sizes are rounded up to it too, as narrow atomics touch a whole word.
@@ -68,7 +71,8 @@ impl Drop for Block {
 /// A live allocation.
 struct Entry {
     allocation: Allocation,
-    block: Block,
+    /// A [`Mapping`] has none.
+    block: Option<Block>,
     /// Each queue that was given an address in it, with a point after the last such command.
     uses: Mutex<Vec<(Weak<Queue>, Point)>>,
 }
@@ -80,6 +84,24 @@ fn holding(entries: &BTreeMap<u64, Entry>, address: u64, len: u64) -> Option<&En
         .next_back()
         .map(|(_, entry)| entry)
         .filter(|entry| entry.allocation.contains(address, len))
+}
+
+/// How many of `len` bytes at `address` lie in the entry that has the first.
+fn first_piece(entries: &BTreeMap<u64, Entry>, address: u64, len: u64) -> u64 {
+    holding(entries, address, 1)
+        .map_or(0, |Entry { allocation, .. }| len.min(allocation.address + allocation.len - address))
+}
+
+/// Fails unless `len` bytes at `address` lie in one buffer, or in mappings that follow one another.
+fn check_range(entries: &BTreeMap<u64, Entry>, address: u64, len: u64) -> Result<()> {
+    let mut checked = 0;
+    while holding(entries, address + checked, len - checked).is_none() {
+        if holding(entries, address + checked, 1).is_none_or(|entry| entry.block.is_some()) {
+            return Err(Error::OutOfRange { address, len });
+        }
+        checked += first_piece(entries, address + checked, len - checked);
+    }
+    Ok(())
 }
 
 /// An open device with its allocations and queues: the part of a context that buffers keep alive.
@@ -122,23 +144,28 @@ impl Memory {
         let padded =
             padded.filter(|&size| size <= self.max_allocation_bytes).ok_or(Error::OutOfMemory { size: len })?;
         let pool = if kind == MemoryKind::Host { &self.host_pool } else { &self.device_pool };
+        let base = self.take(pool, len, || self.driver.allocate(kind, padded))?;
+        let block = Block { base, len, pool: pool.clone(), driver: self.driver.clone() };
+        let allocation = Allocation { address: base.next_multiple_of(align), len, kind };
+        let entry = Entry { allocation, block: Some(block), uses: Mutex::default() };
+        self.allocations.write().insert(allocation.address, entry);
+        Ok(Buffer { memory: self.clone(), allocation, argument: allocation.address.to_le_bytes() })
+    }
+
+    /// Counts `len` bytes against `pool`, if `attempt` can get them from the driver.
+    fn take(&self, pool: &Pool, len: u64, attempt: impl Fn() -> Result<u64>) -> Result<u64> {
         let with_this = |bytes: u64| bytes.checked_add(len).filter(|&bytes| bytes <= pool.capacity);
         pool.live.fetch_update(SeqCst, SeqCst, with_this).map_err(|_| Error::OutOfMemory { size: len })?;
-
-        let attempt = || self.driver.allocate(kind, padded);
-        let base = with_this(pool.taken.load(SeqCst)).and_then(|_| attempt().ok()).map(Ok).unwrap_or_else(|| {
+        let taken = with_this(pool.taken.load(SeqCst)).and_then(|_| attempt().ok()).map(Ok).unwrap_or_else(|| {
             self.reaper.finish();
             attempt()
         });
-        let base = base.map_err(|error| {
+        let taken = taken.map_err(|error| {
             pool.live.fetch_sub(len, SeqCst);
             if matches!(error, Error::Unsupported(_)) { error } else { Error::OutOfMemory { size: len } }
         })?;
         pool.taken.fetch_add(len, SeqCst);
-        let block = Block { base, len, pool: pool.clone(), driver: self.driver.clone() };
-        let allocation = Allocation { address: base.next_multiple_of(align), len, kind };
-        self.allocations.write().insert(allocation.address, Entry { allocation, block, uses: Mutex::default() });
-        Ok(Buffer { memory: self.clone(), allocation, argument: allocation.address.to_le_bytes() })
+        Ok(taken)
     }
 
     /// Drops `object` once the commands so far are done, without waiting for that. If one fails, it never does.
@@ -193,14 +220,35 @@ impl Memory {
         self.device_pool.live.load(SeqCst)
     }
 
-    /// Calls `submit` if each of `addresses` starts `len` allocated bytes. They cannot be freed during the call, and
-    /// after it, they stay until what it submitted is done.
-    pub fn with_ranges<T>(&self, addresses: &[u64], len: u64, submit: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Fails unless each of `addresses` starts `len` allocated bytes.
+    pub fn check_ranges(&self, addresses: &[u64], len: u64) -> Result<()> {
         let allocations = self.allocations.read();
-        match addresses.iter().find(|&&address| holding(&allocations, address, len).is_none()) {
-            Some(&address) => Err(Error::OutOfRange { address, len }),
-            None => submit(),
+        addresses.iter().try_for_each(|&address| check_range(&allocations, address, len))
+    }
+
+    /// Submits work on `len` bytes at each of `addresses`, if those are allocated. They stay until it is done.
+    /// No command crosses from one mapping to the next, so `piece` makes one from an offset and a length.
+    ///
+    /// # Safety
+    /// The commands require nothing more.
+    pub unsafe fn submit(
+        &self,
+        queue: &Queue,
+        addresses: &[u64],
+        len: u64,
+        piece: impl Fn(u64, usize) -> Command,
+    ) -> Result<Backlog> {
+        let allocations = self.allocations.read();
+        addresses.iter().try_for_each(|&address| check_range(&allocations, address, len))?;
+        let (mut offset, mut backlog) = (0, Backlog::default());
+        while offset < len {
+            let size =
+                addresses.iter().fold(len - offset, |size, address| first_piece(&allocations, address + offset, size));
+            // SAFETY: The caller's promise, and the range check.
+            backlog = unsafe { queue.submit(piece(offset, size as usize)) }?.or(backlog);
+            offset += size;
         }
+        Ok(backlog)
     }
 
     /// Copies from the device after the commands of `queue`, and waits.
@@ -232,8 +280,7 @@ impl Memory {
             return Ok(());
         }
         // SAFETY: The caller's promise, the range check, and the wait.
-        let backlog =
-            self.with_ranges(&[device], len as u64, || unsafe { queue.submit(Command::Copy { to, from, len }) });
+        let backlog = unsafe { self.submit(queue, &[device], len as u64, Command::copier(to, from)) };
         let finished = queue.finish();
         backlog?.wait().and(finished)
     }
@@ -301,7 +348,7 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         let removed = self.memory.allocations.write().remove(&self.address());
-        if let Some(Entry { block, .. }) = removed {
+        if let Some(Entry { block: Some(block), .. }) = removed {
             block.pool.live.fetch_sub(block.len, SeqCst);
             // No new command can name the buffer, but any pending kernel may hold its address.
             self.memory.retire(block);

@@ -33,7 +33,8 @@ impl Writer<'_> {
             });
         }
         let function_type = self.module.declare(SpirvType::Function { result, params: params.clone() });
-        self.builder().begin_function(result, Some(id), FunctionControl::NONE, function_type)?;
+        let control = if function.outlined { FunctionControl::DONT_INLINE } else { FunctionControl::NONE };
+        self.builder().begin_function(result, Some(id), control, function_type)?;
         if kernel.is_none() {
             // Drivers take functions of one name for the same function, even if it is one of OpenCL's.
             self.builder().name(id, format!("ptx.{:.1024}.{id}", function.name));

@@ -1,6 +1,6 @@
 //! The SPIR-V instruction for each operation that computes.
 
-use passes::ir::{self, Binary, Builtin, Compare, Convert, Reduction, Round, Type, Unary, Value};
+use passes::ir::{self, Binary, Builtin, Compare, Convert, Element, Reduction, Round, Type, Unary, Value};
 use passes::target::Capabilities;
 use rspirv::dr::{Builder, Operand};
 use rspirv::spirv::{
@@ -53,6 +53,11 @@ impl Writer<'_> {
                 let vector = self.id(vector);
                 self.define(value, |b, ty, id| b.composite_extract(ty, id, vector, [lane.into()]))
             }
+            ir::Op::Permute { low, high, sources } => {
+                let (low, high) = (self.id(low), self.id(high));
+                let sources = function[sources].iter().filter_map(|&source| Some(function.bits(source)? as u32));
+                self.define(value, |b, ty, id| b.vector_shuffle(ty, id, low, high, sources))
+            }
             ir::Op::Builtin { which } => self.builtin(value, which),
             ir::Op::Clock {} => {
                 self.module.require_extension(Capability::ShaderClockKHR, "SPV_KHR_shader_clock");
@@ -81,6 +86,7 @@ impl Writer<'_> {
                 let (scope, offered) = (self.subgroup(Capability::GroupNonUniformArithmetic), self.id(offered));
                 self.define(value, |b, ty, id| reduction(op)(b, ty, id, scope, GroupOperation::Reduce, offered, None))
             }
+            ir::Op::UnitMma { left, right, a, b, c } => self.unit_mma(value, [left, right], [a, b, c]),
             _ => self.memory(value),
         }
     }
@@ -117,6 +123,27 @@ impl Writer<'_> {
     fn call(&mut self, value: Value, callee: Word, arguments: &[Value]) -> Result {
         let arguments = self.ids(arguments);
         self.define(value, |b, ty, id| b.function_call(ty, id, callee, arguments))
+    }
+
+    /// The unit takes the product transposed, so that its A is the right factor.
+    fn unit_mma(&mut self, value: Value, [left, right]: [Element; 2], operands: [Value; 3]) -> Result {
+        use rspirv::spirv::MatrixMultiplyAccumulateOperands as M;
+        let capability = Capability::SubgroupMatrixMultiplyAccumulateINTEL;
+        self.module.require_extension(capability, "SPV_INTEL_subgroup_matrix_multiply_accumulate");
+        self.needs.capabilities |= Capabilities::MATRIX_UNITS;
+        let mut flags = match left {
+            Element::F16 => M::MATRIX_A_PACKED_FLOAT16_INTEL | M::MATRIX_B_PACKED_FLOAT16_INTEL,
+            Element::Bf16 => M::MATRIX_A_PACKED_B_FLOAT16_INTEL | M::MATRIX_B_PACKED_B_FLOAT16_INTEL,
+            Element::Tf32 => M::MATRIX_ATF32INTEL | M::MATRIX_BTF32INTEL,
+            _ => M::MATRIX_A_PACKED_INT8_INTEL | M::MATRIX_B_PACKED_INT8_INTEL,
+        };
+        flags.set(M::MATRIX_A_SIGNED_COMPONENTS_INTEL, right.is_signed_integer());
+        flags.set(M::MATRIX_B_SIGNED_COMPONENTS_INTEL, left.is_signed_integer());
+        let depth = self.module.constant(Type::I32, (8 * left.per_register()).into());
+        let [x, y, sums] = operands.map(|operand| self.id(operand));
+        self.define(value, |b, ty, id| {
+            b.subgroup_matrix_multiply_accumulate_intel(ty, id, depth, y, x, sums, Some(flags))
+        })
     }
 
     fn convert(&mut self, value: Value, op: Convert, source: Value) -> Result {

@@ -20,6 +20,12 @@ impl Writer<'_> {
                 let variable = self.windows[window];
                 self.define(value, |b, ty, id| b.bitcast(ty, id, variable))
             }
+            ir::Op::Lookup { index, table } => {
+                let (items, index) = (self.ids(&function[table]), self.id(index));
+                let (item_pointer, table) = self.module.table(function[value].ty, items);
+                let item = self.builder().in_bounds_access_chain(item_pointer, None, table, [index])?;
+                self.define(value, |b, ty, id| b.load(ty, id, item, None, []))
+            }
             ir::Op::Offset { stride: 1, pointer, index } => {
                 let (base, index) = (self.id(pointer), self.id(index));
                 self.define(value, |b, ty, id| b.ptr_access_chain(ty, id, base, index, []))

@@ -152,6 +152,20 @@ impl Module {
         Ok(id)
     }
 
+    /// An array of constants in constant memory: the type of a pointer to one of them, and its variable.
+    pub fn table(&mut self, element: Type, items: Vec<Word>) -> (Word, Word) {
+        let class = StorageClass::UniformConstant;
+        let array = self.array(element, items.len() as u32 * element.bytes());
+        let [item, whole] =
+            [self.ty(element), array].map(|pointee| self.declare(SpirvType::Pointer { class, pointee }));
+        let (contents, id) = (self.builder.constant_composite(array, items), self.builder.id());
+        let operands = vec![class.into(), dr::Operand::IdRef(contents)];
+        let variable = dr::Instruction::new(rspirv::spirv::Op::Variable, Some(whole), Some(id), operands);
+        self.builder.module_mut().types_global_values.push(variable);
+        self.builder.decorate(id, Decoration::Constant, []);
+        (item, id)
+    }
+
     /// The variable that holds a built-in vector of three sizes.
     pub fn builtin(&mut self, builtin: BuiltIn) -> Result<Word> {
         if let Some(&id) = self.builtins.get(&builtin) {

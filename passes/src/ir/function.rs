@@ -151,6 +151,9 @@ pub struct Function {
     /// Blocks that the entry does not reach may linger until the next clean-up.
     pub blocks: Table<Block, BlockData>,
     pub slots: Table<SlotId, Slot>,
+    /// Whether the driver is asked not to inline it. Only passes build such a function, and in it no values meet behind
+    /// a divergent branch.
+    pub outlined: bool,
     /// Whether a value has been replaced since aliases were last resolved.
     pub(super) has_aliases: bool,
     /// For [`Cfg::of`].
@@ -169,6 +172,7 @@ impl Function {
             insts: Table::default(),
             blocks: Table::default(),
             slots: Table::default(),
+            outlined: false,
             has_aliases: false,
             last_cfg: RefCell::default(),
             lists: Vec::new(),

@@ -104,6 +104,38 @@ impl Product {
     pub fn tiles(self) -> [usize; 3] {
         [self.row_tiles, self.column_tiles, self.steps].map(usize::from)
     }
+
+    /// How many registers a lane has of C or D, if those are their elements.
+    pub fn accumulator_registers(self, element: Element) -> usize {
+        2 * usize::from(self.row_tiles) * usize::from(self.column_tiles) / element.per_register() as usize
+    }
+}
+
+/// An operand of Intel's matrix unit, which multiplies 16 rows by 8 columns of 8 words each.
+///
+/// Its registers have 16 words, so each component of a vector is two of them: with `high` for the fifth bit of the
+/// lane and `low` for the rest, component `j` is word `low` of register `2 * j + high`. In the unit's own terms the
+/// product is transposed: these rows are its columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub enum Role {
+    /// Register `k` has word `k` of each row.
+    Left,
+    /// The columns lie one after another. Each component takes the next 32 halves of them, or words if they are tf32.
+    Right,
+    /// Register `n` has column `n`.
+    Sums,
+}
+
+impl Role {
+    /// The type of a lane's part of an operand with these elements.
+    pub fn ty(self, element: Element) -> Type {
+        match (self, element) {
+            (Self::Right, Element::Tf32) => Type::F32.by(2),
+            (Self::Right, _) => Type::I16.by(4),
+            (Self::Left, Element::Tf32) | (Self::Sums, Element::F16 | Element::F32) => Type::F32.by(4),
+            _ => Type::I32.by(4),
+        }
+    }
 }
 
 /// How a matrix product adds up its terms.

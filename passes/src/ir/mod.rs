@@ -32,7 +32,7 @@ pub use float::{Approximation, Clamp, FloatMode, FloatOp, atomic_add_capability}
 pub use function::{Arguments, BlockData, Edge, Flow, Function, Inst, Origin, Slot, Terminator};
 pub use handles::{Block, FunctionId, SharedId, SlotId, Value, Variable, WindowId};
 pub use lanes::Lanes;
-pub use matrix::{Element, Product, Sum};
+pub use matrix::{Element, Product, Role, Sum};
 pub use op::{Effects, List, Op};
 pub use parse::ParseError;
 pub use program::{Program, SharedVariable, Window};

@@ -7,7 +7,7 @@ use bitflags::bitflags;
 use super::attributes::*;
 use super::generate::operations;
 use super::{
-    Clamp, Element, FloatMode, FloatOp, FunctionId, Product, Routine, SharedId, SlotId, Space, Value, WindowId,
+    Clamp, Element, FloatMode, FloatOp, FunctionId, Product, Role, Routine, SharedId, SlotId, Space, Value, WindowId,
 };
 use crate::host::FaultKind;
 use crate::manifest::HiddenArgument;
@@ -77,6 +77,10 @@ operations! {
     Convert { op: Convert } (a);
     Vector {} () [items];
     Extract { lane: u8 } (vector);
+    /// Picks lanes from two vectors of one type. Each source is a constant, and counts on through `high`.
+    Permute {} (low, high) [sources];
+    /// The constant with that i32 index in the table.
+    Lookup {} (index) [table];
 
     /// A coordinate or size of the launch, as an i32.
     Builtin { which: Builtin } ();
@@ -109,6 +113,8 @@ operations! {
     StackTop {} () READS | ABSTRACT;
     /// Moves the stack's top until the function returns.
     SetStackTop {} (top) WRITES | ABSTRACT;
+    /// A pointer to shared address 0.
+    SharedBase {} () ABSTRACT;
     /// A pointer to the start of a window.
     Window { window: WindowId } ();
     /// `pointer + index * stride` for a signed index, with no claim that it stays within an object.
@@ -157,6 +163,12 @@ operations! {
     StoreMatrix { transposed: bool } (row, tiles) WRITES | CONVERGENT | ABSTRACT;
     /// Transposes a tile of 16-bit elements.
     TransposeMatrix {} (tile) WRITES | CONVERGENT | ABSTRACT;
+    /// A fragment of a 16 by 8 product, as [`Op::UnitMma`] takes it.
+    ToUnit { role: Role, element: Element } (fragment) READS | CONVERGENT | ABSTRACT;
+    /// The same of what an [`Op::LoadMatrix`] would give. Two bits of `tiles` choose each of the fragment's registers.
+    LoadForUnit { role: Role, element: Element, transposed: bool, tiles: u8 } (row) READS | CONVERGENT | ABSTRACT;
+    /// The fragment for what [`Op::UnitMma`] gives.
+    FromUnit { element: Element } (sums) READS | CONVERGENT | ABSTRACT;
 
     /// Lets the other threads of the block run.
     Yield {} () WRITES | CONVERGENT | ABSTRACT;
@@ -168,6 +180,8 @@ operations! {
     SubgroupShuffle {} (value, lane) READS | CONVERGENT;
     /// Combines `value` over the active lanes.
     SubgroupReduce { op: Reduction } (value) READS | CONVERGENT;
+    /// `a * b + c` on a subgroup's matrix unit, with each operand laid out as its [`Role`] says.
+    UnitMma { left: Element, right: Element } (a, b, c) READS | CONVERGENT;
 }
 
 impl Op {

@@ -107,9 +107,10 @@ fn slot(input: &mut Input) -> Parsed<Slot> {
 }
 
 fn function(input: &mut Input) -> Parsed<Function> {
-    let signature = (take_till(1.., [' ', '\n']), preceded(" -> ", Type::parse));
-    let (name, result) = terminated(expect("`NAME -> TYPE`", signature), end_of_line).parse_next(input)?;
+    let signature = (take_till(1.., [' ', '\n']), preceded(" -> ", Type::parse), flag(" outlined"));
+    let (name, result, outlined) = terminated(expect("`NAME -> TYPE`", signature), end_of_line).parse_next(input)?;
     let mut function = Function::new(name, &[], result);
+    function.outlined = outlined;
 
     let body = input.input.lines();
     input.state.local = declarations(body.take_while(|line| handle_named::<FunctionId>(first_word(line)).is_none()));

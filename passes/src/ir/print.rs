@@ -22,7 +22,7 @@ impl Display for Program {
 
 impl Display for Function {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} -> {:?}", self.name, self.result)?;
+        writeln!(f, "{} -> {:?}{}", self.name, self.result, if self.outlined { " outlined" } else { "" })?;
         for (id, slot) in self.slots.iter() {
             let argument = slot.argument.map(|nth| format!(", argument {nth}")).unwrap_or_default();
             writeln!(f, "{id:?}: {} bytes, align {}{argument}", slot.size, slot.align)?;

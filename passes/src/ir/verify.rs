@@ -4,7 +4,7 @@ use std::iter::repeat_n;
 
 use super::attributes::*;
 use super::print::Instruction;
-use super::{Block, FloatOp, Flow, Function, Op, Product, Program, Type, Value};
+use super::{Block, FloatOp, Flow, Function, Op, Product, Program, Role, Type, Value};
 use crate::ir::cfg::Cfg;
 use crate::util::Table;
 
@@ -90,7 +90,7 @@ impl Function {
         let of = |value: Value| self[value].ty;
         let addresses =
             |address: Value, space| matches!(of(address), Type::I32 | Type::I64) || of(address) == Type::pointer(space);
-        let storable = |ty: Type| ty.is_int() || ty.is_float();
+        let storable = |ty: Type| ty.is_int() || ty.is_float() || ty.pointee_space().is_some();
         match self[value].op {
             Op::Const { .. } | Op::Alias { .. } | Op::Pending {} | Op::Bundle { .. } => false,
             Op::Unary { op: Unary::Not, a } => of(a) == ty && (ty.is_int() || ty == Type::BOOL),
@@ -140,6 +140,18 @@ impl Function {
             Op::LoadMatrix { row, .. } => [of(row), ty.element()] == [Type::I32; 2],
             Op::StoreMatrix { row, tiles, .. } => [of(row), of(tiles).element()] == [Type::I32; 2],
             Op::TransposeMatrix { tile } => [of(tile), ty] == [Type::I32; 2],
+            Op::ToUnit { role, element, .. } | Op::LoadForUnit { role, element, .. } => ty == role.ty(element),
+            Op::FromUnit { element, sums } => of(sums) == Role::Sums.ty(element),
+            Op::UnitMma { left, right, a, b, c } => {
+                [a, b, c].map(of) == [Role::Left.ty(left), Role::Right.ty(right), ty]
+            }
+            Op::Permute { low, high, sources } => {
+                let is_lane = |&source| self.bits(source).is_some_and(|lane| lane < 2 * of(low).lanes() as u64);
+                of(low) == of(high) && ty == of(low).by(self[sources].len()) && self[sources].iter().all(is_lane)
+            }
+            Op::Lookup { index, table } => {
+                of(index) == Type::I32 && self[table].iter().all(|&item| of(item) == ty && self.bits(item).is_some())
+            }
             Op::Select { condition, a, b } => [condition, a, b].map(of) == [Type::BOOL, ty, ty],
             Op::Convert { op, a } => converts(op, of(a), ty),
             Op::Vector { items } => types(self, &self[items]).eq(repeat_n(ty.element(), ty.lanes())),
@@ -177,7 +189,7 @@ impl Function {
 /// The types of A, B, C and D in a dense product.
 fn fragments(product: Product) -> [Type; 4] {
     let [rows, columns, steps] = product.tiles();
-    let [c, d] = [product.c, product.d].map(|ty| ty.register().by(2 * rows * columns / ty.per_register() as usize));
+    let [c, d] = [product.c, product.d].map(|ty| ty.register().by(product.accumulator_registers(ty)));
     [product.a.register().by(rows * steps), product.b.register().by(columns * steps), c, d]
 }
 

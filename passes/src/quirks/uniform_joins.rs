@@ -17,6 +17,9 @@ const MAX_LOOPS_LEFT: usize = 16;
 pub fn guard_joins(program: &mut Program, options: &Options) {
     for id in program.functions.keys() {
         let function = &mut program.functions[id];
+        if function.outlined {
+            continue;
+        }
         let cfg = Cfg::of(function);
         let (loops, strides) = (Loops::new(&cfg), guess_lane_strides(function, &cfg));
         let is_kernel = id == FunctionId::KERNEL;

@@ -50,10 +50,12 @@ impl Target {
         .with(Capabilities::SYSTEM_SCOPE)
         .with(Capabilities::CPU_ARITHMETIC)
         .with(Capabilities::VECTORISER)
+        .with(Capabilities::CPU_VECTORS)
         .with(Capabilities::SUBGROUPS_32);
     /// Intel GPUs, through OpenCL or Level Zero.
     pub const INTEL_GPU: Self = Self { quirks: Quirks::INTEL_GPU, tuning: Tuning::Simt, ..Self::INTEL_CPU }
         .without(Capabilities::VECTORISER)
+        .without(Capabilities::CPU_VECTORS)
         .without(Capabilities::F64_ATOMIC_ADD)
         .without(Capabilities::SHARED_F32_ATOMIC_ADD)
         .without(Capabilities::DEVICE_SCOPE_SUFFICES)

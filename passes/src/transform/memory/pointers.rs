@@ -52,6 +52,9 @@ pub fn recover_pointers(function: &mut Function, bases: Bases, options: &Options
     }
 
     function.rewrite(options, |b, value, mut inst| {
+        if let Op::SharedBase {} = inst.op {
+            return Some(bases.pointer(b, Space::Shared));
+        }
         if let Some((address, &mut space)) = inst.op.memory_mut().filter(|access| b.ty(*access.0).is_int()) {
             *address = match pointers[*address] {
                 Some(pointer) if space == Space::Global => pointer,

@@ -8,6 +8,7 @@ mod exec;
 mod failure;
 mod input;
 mod inspect;
+mod libraries;
 mod output;
 mod run;
 mod settings;

@@ -8,8 +8,8 @@ use memchr::memmem;
 use object::read::elf::{Dyn, ElfFile64};
 use object::{LittleEndian, Object, ObjectKind, ObjectSymbol};
 
-use crate::exec;
 use crate::failure::Failure;
+use crate::libraries;
 
 /// How the names of NVIDIA's libraries that need its driver start.
 const NVIDIA_LIBRARIES: &str = "libcublas libcudart libcudnn libcufft libcufile libcupti libcurand libcusolver libcusparse libcutensor libnccl libnpp libnvjpeg";
@@ -95,7 +95,7 @@ fn is_cuda(name: &str) -> bool {
 
 /// Asks our libcuda itself, so that no second list can go stale.
 fn lacking(imports: &BTreeSet<&str>, in_stubs: &BTreeSet<&str>) -> Result<Vec<String>, Failure> {
-    let path = exec::library_folder()?.join(exec::LIBRARY);
+    let path = libraries::folder()?.join(libraries::LIBCUDA);
     // SAFETY: The library is ours, and this is the function's signature. The others are not called.
     unsafe {
         let library = Library::new(path).map_err(Failure::input)?;

@@ -137,6 +137,18 @@ fn programs_for_cuda_12_and_13_get_our_runtime() {
     }
 }
 
+/// Python's wheels open NVIDIA's runtime by its path, or carry a copy under another name.
+#[test]
+fn our_runtime_wins_by_any_path_and_name() {
+    let (folder, theirs) = (tempdir().unwrap(), TOOLKIT.join("lib/libcudart.so.13"));
+    std::fs::copy(&theirs, folder.path().join("libcudart-0123abcd.so.13")).unwrap();
+    let script = "import ctypes, sys; print(*(ctypes.CDLL(name).cudaFree(None) for name in sys.argv[1:]))";
+    let mut python = tool("sh");
+    python.args(["-c", r#"LD_LIBRARY_PATH=$0:${LD_LIBRARY_PATH#*:} exec "$@""#]).arg(folder.path());
+    python.arg(&*PYTHON).args(["-c", script]).arg(theirs).args(["libcudart-0123abcd.so.13", "libcudart.so.12"]);
+    assert_eq!(text(&mut python), "0 0 0\n");
+}
+
 #[test]
 fn children_that_do_not_use_cuda_are_left_alone() {
     let folder = tempdir().unwrap();

@@ -1,16 +1,18 @@
-//! Makes NVIDIA's compilers hand out PTX where they are asked for machine code.
+//! Puts our libraries in the place of NVIDIA's, and makes its compilers hand out PTX for machine code.
 //!
 //! `ptx2spv exec` names this library in `LD_AUDIT`. The dynamic linker then loads a second copy, apart from the
 //! program's own libraries, and calls the functions below, as `rtld-audit(7)` describes. Unlike a search path, this
-//! reaches a compiler that is run or opened by its full path. That copy never opens a device.
+//! reaches what is run or opened by its full path. That copy never opens a device.
 
 mod jit_link;
+mod nvcc;
 mod programs;
+mod search;
 mod startup;
 
-use std::ffi::{CStr, OsStr, c_char, c_long};
+use std::ffi::{CStr, CString, OsStr, c_char, c_long};
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -80,7 +82,17 @@ extern "C" fn la_activity(_first: *const &Loaded, activity: u32) {
 /// Runs before the program's `main`.
 #[unsafe(no_mangle)]
 extern "C" fn la_preinit(_program: *const &Loaded) {
+    nvcc::steer();
     programs::intercept();
+}
+
+/// Sees each name that a program asks for, and each path at which that is then looked for.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn la_objsearch(name: *const c_char, _asker: *const &Loaded, _stage: u32) -> *const c_char {
+    let asked = Path::new(OsStr::from_bytes(CStr::from_ptr(name).to_bytes()));
+    let ours = startup::LIBRARIES.get().and_then(|folder| search::replacement(asked, folder));
+    // The linker neither copies nor frees it.
+    ours.and_then(|ours| CString::new(ours.into_os_string().into_vec()).ok()).map_or(name, |ours| ours.into_raw())
 }
 
 /// Asks to see every binding to a compiler.

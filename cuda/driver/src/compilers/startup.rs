@@ -1,11 +1,12 @@
 //! Keeps the second copy of this library from disturbing the program that it is loaded into.
 
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int};
 use std::fs;
 use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::ptr::{null, null_mut};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use super::lock;
 
@@ -23,6 +24,8 @@ struct Starting {
 }
 
 static STARTING: Mutex<Option<Starting>> = Mutex::new(None);
+/// The folder of this library, and of those that go with it.
+pub static LIBRARIES: OnceLock<PathBuf> = OnceLock::new();
 
 /// Its priority puts it before the runtime's constructor.
 #[used]
@@ -35,6 +38,8 @@ unsafe extern "C" fn begin(_count: c_int, _arguments: *const *const c_char, envi
         libc::dlinfo(object, libc::RTLD_DI_LMID, (&raw mut namespace).cast());
     }
     if namespace != libc::LM_ID_BASE && !environment.is_null() {
+        let own = Path::new(OsStr::from_bytes(CStr::from_ptr(info.assume_init().dli_fname).to_bytes()));
+        LIBRARIES.get_or_init(|| own.with_file_name(""));
         let entries = (0..).map(|index| *environment.add(index)).take_while(|entry| !entry.is_null());
         let environment = entries.map(|entry| CStr::from_ptr(entry)).collect();
         *lock(&STARTING) = Some(Starting { environment, thread_local_bytes: 0 });

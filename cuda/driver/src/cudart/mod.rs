@@ -10,7 +10,6 @@ mod error;
 mod graph;
 mod launch;
 mod memory;
-mod nvcc;
 mod properties;
 mod registry;
 mod stream;

@@ -1,11 +1,12 @@
 //! Makes nvcc link our runtime and embed PTX.
 //!
-//! `ptx2spv exec` preloads this library, so it starts inside each nvcc, by whatever path a build runs that. It adds to
-//! nvcc's documented variable for extra flags, which cannot be set beforehand: the flags depend on the toolkit's
-//! version and on the command line.
+//! It is started again with more in its documented variable for extra flags. That cannot be set beforehand: the flags
+//! depend on the toolkit's version and on the command line.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
@@ -15,13 +16,16 @@ use cuda_core::variables::LIBRARIES;
 
 const FLAGS: &str = "NVCC_PREPEND_FLAGS";
 
-#[used]
-#[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = steer;
-
-extern "C" fn steer() {
-    let Some(libraries) = env::var_os(LIBRARIES) else { return };
+/// Returns unless this process is an nvcc that has not been steered yet.
+pub fn steer() {
     let Some(nvcc) = env::current_exe().ok().filter(|program| program.ends_with("nvcc")) else { return };
+    for entry in fs::read("/proc/self/environ").unwrap_or_default().split(|&byte| byte == 0) {
+        if let Some(sign) = entry.iter().position(|&byte| byte == b'=').filter(|&sign| sign > 0) {
+            // SAFETY: nvcc has no thread before its `main`, and this copy of the library has an environment of its own.
+            unsafe { env::set_var(OsStr::from_bytes(&entry[..sign]), OsStr::from_bytes(&entry[sign + 1..])) };
+        }
+    }
+    let Some(libraries) = env::var_os(LIBRARIES) else { return };
     let Some(major) = major_version(&nvcc) else { return };
     let mut flags = OsString::new();
     // There `-lcudart_static` and `-lcudart` find our shared library before the toolkit's own, and `-lcuda` finds ours.
@@ -34,8 +38,13 @@ extern "C" fn steer() {
         flags.push(format!("-gencode=arch=compute_{architecture},code=compute_{architecture} "));
     }
     flags.extend(env::var_os(FLAGS));
-    // SAFETY: nvcc has no thread before its `main`.
-    unsafe { env::set_var(FLAGS, flags) };
+    let mut words = env::args_os();
+    _ = Command::new(nvcc)
+        .arg0(words.next().unwrap_or_default())
+        .args(words)
+        .env(FLAGS, flags)
+        .env_remove(LIBRARIES)
+        .exec();
 }
 
 fn major_version(nvcc: &Path) -> Option<u32> {

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::process;
 use std::sync::{Arc, OnceLock};
 
+use cpp_demangle::{DemangleOptions, Symbol};
 use parking_lot::Mutex;
 use ptx::manifest::Strategy;
 
@@ -101,9 +102,16 @@ impl Profile {
                 "\n{share:5.1}% {:10.2} {launches:9} {each:10.1} {build:>8}  {:12} {block:11} {}",
                 seconds * 1e3,
                 strategy.as_str().unwrap_or_default(),
-                name.escape_debug(),
+                readable(name).escape_debug(),
             );
         }
         table
     }
+}
+
+/// A C++ function's name as in its source, without its parameters.
+fn readable(name: &str) -> String {
+    let options = DemangleOptions::new().no_params().no_return_type();
+    let symbol = Symbol::new(name).ok().filter(|_| name.starts_with("_Z"));
+    symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or(name.to_owned())
 }

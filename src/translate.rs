@@ -9,7 +9,7 @@ use ptx::{Module, Options, Target, Translation};
 use crate::failure::Failure;
 use crate::input::{Selection, is_dash};
 use crate::output;
-use crate::settings::{Settings, block_shape};
+use crate::settings::{Settings, block_shape, shape};
 
 /// How many kernels a note names.
 const NAMES_SHOWN: usize = 10;
@@ -34,6 +34,9 @@ pub struct Translate {
     /// Specialise on this block shape, which every launch must then have
     #[arg(long, value_name = "X[,Y,Z]", value_parser = block_shape)]
     block: Option<[u32; 3]>,
+    /// Specialise on clusters of this many blocks, which every launch must then have
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = shape)]
+    cluster: Option<[u32; 3]>,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -78,7 +81,13 @@ impl Translate {
     }
 
     fn options(&self) -> Options {
-        Options { target: self.target, kernels: self.kernels.clone(), block: self.block, ..self.settings.options() }
+        Options {
+            target: self.target,
+            kernels: self.kernels.clone(),
+            block: self.block,
+            cluster: self.cluster,
+            ..self.settings.options()
+        }
     }
 
     fn link(&self) -> Result<Module, Failure> {

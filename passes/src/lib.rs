@@ -12,6 +12,7 @@ pub mod target;
 pub mod descriptor;
 pub mod host;
 pub mod manifest;
+pub mod tensor_map;
 
 pub mod ir;
 

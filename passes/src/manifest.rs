@@ -37,6 +37,9 @@ pub struct Kernel {
     pub required_block: Option<[u32; 3]>,
     /// The most threads that a block may have.
     pub max_threads: u32,
+    /// What the PTX and the options say of clusters.
+    #[serde(default, skip_serializing_if = "Cluster::is_unmentioned")]
+    pub cluster: Cluster,
     /// Whether a block of `x, y, z` threads must be launched as a workgroup of `x * y * z, 1, 1`.
     pub flattened: bool,
     /// The subgroup size that the entry point pins.
@@ -47,6 +50,61 @@ pub struct Kernel {
     pub strategy_reason: String,
     /// What the device must support.
     pub capabilities: Capabilities,
+}
+
+impl Kernel {
+    /// The workgroup that runs a block of this shape, or its whole cluster.
+    pub fn workgroup(&self, [x, y, z]: [u32; 3]) -> [u32; 3] {
+        match self.cluster.blocks() {
+            1 if self.flattened => [x * y * z, 1, 1],
+            1 => [x, y, z],
+            blocks => [blocks * (x * y * z).next_multiple_of(32), 1, 1],
+        }
+    }
+}
+
+/// The most threads of a block, and of a cluster.
+pub const MAX_THREADS: u32 = 1024;
+
+/// The clusters that a kernel is launched in. Each is one workgroup.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cluster {
+    /// The only number of blocks allowed in each dimension, from `.reqnctapercluster` or from
+    /// [`Options::cluster`](crate::options::Options::cluster). Without it, the code is for a launch without clusters.
+    pub shape: Option<[u32; 3]>,
+    /// Whether a launch without clusters is an error.
+    pub required: bool,
+    /// The most blocks that the PTX allows.
+    pub max_blocks: Option<u32>,
+    /// Whether the grid of a launch counts clusters, not blocks.
+    pub counted_by_grid: bool,
+}
+
+impl Cluster {
+    /// The alignment of each block's shared memory, which keeps the patterns of swizzles alike.
+    pub const SHARED_ALIGN: u32 = 1024;
+    /// The shared memory that a matrix descriptor can address.
+    pub const MAX_SHARED_BYTES: u32 = 256 << 10;
+
+    /// The number of blocks in a cluster.
+    pub fn blocks(&self) -> u32 {
+        self.shape.into_iter().flatten().fold(1, u32::saturating_mul)
+    }
+
+    /// The most threads that a block may have, where a workgroup may have so many.
+    pub fn block_threads(&self, workgroup: u32) -> u32 {
+        if self.blocks() == 1 { workgroup } else { workgroup / self.blocks() / 32 * 32 }
+    }
+
+    /// The distance between the shared memories of blocks that have `bytes` each. The address past the end of one is
+    /// still its own.
+    pub fn shared_stride(bytes: u32) -> u64 {
+        u64::from(bytes | (Self::SHARED_ALIGN - 1)) + 1
+    }
+
+    fn is_unmentioned(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// One PTX parameter.
@@ -85,7 +143,8 @@ pub enum ArgumentKind {
 pub enum HiddenArgument {
     /// Eight bytes: the device address of the [`ModuleBlock`].
     ModuleBlock,
-    /// Local memory of `static_bytes` plus the launch's dynamic shared size, and at least one byte.
+    /// Local memory of `static_bytes` plus the launch's dynamic shared size, and at least one byte. A cluster of
+    /// several blocks has the [`Cluster::shared_stride`] of that for each.
     SharedMemory {
         /// The bytes that precede dynamic shared memory.
         static_bytes: u32,

@@ -13,6 +13,8 @@ pub struct Options {
     pub kernels: Vec<String>,
     /// Specialises the kernels on this block shape, which every launch must then have.
     pub block: Option<[u32; 3]>,
+    /// Specialises the kernels on clusters of this many blocks in each dimension, which every launch must then have.
+    pub cluster: Option<[u32; 3]>,
     /// Lets a device that flushes f32 subnormals do so, which is faster and not what PTX defines.
     pub allow_flushed_subnormals: bool,
     /// The bytes per thread for recursive calls and `alloca`.
@@ -38,6 +40,7 @@ impl Default for Options {
             target: Target::default(),
             kernels: Vec::new(),
             block: None,
+            cluster: None,
             allow_flushed_subnormals: false,
             stack_bytes: 4096,
             line_info: false,

@@ -3,7 +3,8 @@
 use ptx_parser::{Diagnostic, FunctionId};
 
 use crate::convergence::{
-    self, Objection, barriers, early_exits, lock_step, polling, redundant_syncs, shape, subgroups, tickets, trees,
+    self, Objection, barriers, block_waits, clusters, early_exits, lock_step, polling, redundant_syncs, shape,
+    subgroups, tickets, trees,
 };
 use crate::front::link::{Linked, Symbol};
 use crate::front::ssa;
@@ -49,8 +50,11 @@ const PASSES: &[(&str, Pass)] = &[
     ("recursion", MayRefuse(recursion::flatten_recursion)),
     ("inline", MayRefuse(inline)),
     ("faults", Whole(faults::report_faults)),
+    ("join blocks", Whole(clusters::workgroup::join_blocks)),
     ("state spaces", Whole(state_spaces::resolve_state_spaces)),
     ("reducible", MayRefuse(|program, _| Ok(reducible::make_reducible(program)?))),
+    ("cluster barriers", Whole(clusters::barriers::widen_barriers)),
+    ("block waits", Whole(block_waits::replace_by_barriers)),
     ("watch", Whole(watch::watch_for_faults)),
     ("exits", Whole(exits::unwind_exits)),
     ("matrices", EachFunction(matrix::expand)),
@@ -81,6 +85,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("tangled loops", Around(Quirks::TANGLED_LOOPS, &Whole(tangled_loops::keep_scalar))),
     ("large frames", Around(Quirks::LARGE_FRAMES, &Whole(large_frames::keep_scalar))),
     ("edges", EachFunction(|function, _| edges::legalise_edges(function))),
+    ("describe blocks", Whole(|program, _| program.describe_blocks())),
     ("target", MayRefuse(check_target)),
 ];
 

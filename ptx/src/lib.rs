@@ -38,7 +38,7 @@ pub use module::Module;
 pub use packed::Packed;
 pub use passes::options::{Clock, Options};
 pub use passes::target::{Capabilities, Quirks, Target, Tuning};
-pub use passes::{descriptor, host, manifest};
+pub use passes::{descriptor, host, manifest, tensor_map};
 pub use ptx_parser::{DiagnosticKind, limits};
 pub use source::{Origin, Source};
 pub use terminal::{escaped, printable};

@@ -115,6 +115,16 @@ pub enum LaunchError {
     RequiredBlock { block: [u32; 3], required: [u32; 3] },
     #[error("a block needs {bytes} bytes of shared memory, but this device has {limit}")]
     SharedMemory { bytes: u64, limit: u32 },
+    #[error("the cluster is {cluster:?}, but this kernel requires {required:?}")]
+    RequiredCluster { cluster: [u32; 3], required: [u32; 3] },
+    #[error("this kernel must be launched in clusters")]
+    NoCluster,
+    #[error("the cluster is {cluster:?}, but it must have 1 to {limit} blocks")]
+    ClusterBlocks { cluster: [u32; 3], limit: u32 },
+    #[error("the grid is {grid:?}, which clusters of {cluster:?} do not divide")]
+    ClusterGrid { grid: [u32; 3], cluster: [u32; 3] },
+    #[error("a cluster runs as one workgroup, and needs {needed} {what} where this device has {limit}")]
+    ClusterResources { what: &'static str, needed: u64, limit: u32 },
     #[error("the kernel takes {expected} arguments, not {given}")]
     ArgumentCount { expected: usize, given: usize },
     #[error("argument {index} (`{name}`) takes {expected} bytes, not {given}")]

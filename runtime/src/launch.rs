@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ptx::manifest::{self, ArgumentKind, HiddenArgument};
+use ptx::manifest::{self, ArgumentKind, Cluster, HiddenArgument};
 
 use crate::backend::Value;
 use crate::module::{Built, Variant, check_block, fits, max_threads};
@@ -38,8 +38,43 @@ impl Launch {
         if !fits(self.grid, device.max_grid) {
             return Err(LaunchError::Grid { grid: self.grid, limit: device.max_grid });
         }
+        self.check_cluster(manifest, device)?;
         check_block(manifest, device, self.block)?;
         check_shared(device, u64::from(manifest.shared_bytes) + u64::from(self.shared_bytes))
+    }
+
+    fn check_cluster(&self, kernel: &manifest::Kernel, device: &DeviceInfo) -> Result<(), LaunchError> {
+        let Some(cluster) = kernel.cluster.shape else {
+            return if kernel.cluster.required { Err(LaunchError::NoCluster) } else { Ok(()) };
+        };
+        if !kernel.cluster.counted_by_grid && (0..3).any(|axis| !self.grid[axis].is_multiple_of(cluster[axis])) {
+            return Err(LaunchError::ClusterGrid { grid: self.grid, cluster });
+        }
+        if kernel.cluster.blocks() == 1 || !fits(self.block, device.max_block) {
+            return Ok(());
+        }
+        let shared_bytes = shared_argument(kernel, kernel.shared_bytes.saturating_add(self.shared_bytes));
+        [
+            ("threads", kernel.workgroup(self.block)[0].into(), device.max_threads.min(manifest::MAX_THREADS)),
+            ("bytes of shared memory", shared_bytes, device.shared_bytes.min(Cluster::MAX_SHARED_BYTES)),
+        ]
+        .into_iter()
+        .find(|&(_, needed, limit)| needed > limit.into())
+        .map_or(Ok(()), |(what, needed, limit)| Err(LaunchError::ClusterResources { what, needed, limit }))
+    }
+
+    /// The number of workgroups in each dimension.
+    fn workgroups(&self, cluster: Cluster) -> [u32; 3] {
+        let shape = cluster.shape.filter(|_| !cluster.counted_by_grid).unwrap_or([1; 3]);
+        [0, 1, 2].map(|axis| self.grid[axis] / shape[axis])
+    }
+}
+
+/// The size of the argument that holds so many bytes of shared memory for each block.
+fn shared_argument(kernel: &manifest::Kernel, bytes: u32) -> u64 {
+    match kernel.cluster.blocks() {
+        1 => bytes.max(1).into(),
+        blocks => u64::from(blocks) * Cluster::shared_stride(bytes),
     }
 }
 
@@ -110,7 +145,8 @@ impl Call<'_> {
     /// The size of the argument that holds shared memory.
     fn shared_argument(&self, hidden: HiddenArgument) -> Option<u32> {
         let HiddenArgument::SharedMemory { static_bytes } = hidden else { return None };
-        Some(static_bytes.saturating_add(self.launch.shared_bytes).max(1))
+        let bytes = shared_argument(self.kernel.manifest(), static_bytes.saturating_add(self.launch.shared_bytes));
+        Some(bytes.try_into().unwrap_or(u32::MAX))
     }
 
     fn shared_arguments(&self, kernel: &manifest::Kernel) -> u64 {
@@ -119,8 +155,8 @@ impl Call<'_> {
 
     /// Whether [`Self::check_fit`] need not be waited for. A program may go on after that error, so it must not be late.
     fn is_sure_to_fit(&self, planned: &manifest::Kernel) -> bool {
-        let declared = [planned.shared_bytes, planned.scratch_bytes, self.launch.shared_bytes].map(u64::from);
-        let shared_bytes = self.shared_arguments(planned).max(declared.iter().sum());
+        let declared = u64::from(planned.shared_bytes) + u64::from(self.launch.shared_bytes);
+        let shared_bytes = self.shared_arguments(planned).max(declared) + u64::from(planned.scratch_bytes);
         self.threads() <= max_threads(planned, self.device()) && check_shared(self.device(), shared_bytes).is_ok()
     }
 
@@ -134,8 +170,8 @@ impl Call<'_> {
     }
 
     fn command(&self, built: &Built, arguments: Vec<Argument>) -> Command {
-        let workgroup = if built.manifest.flattened { [self.threads(), 1, 1] } else { self.launch.block };
-        built.program.launch(arguments, self.launch.grid, workgroup)
+        let (launch, manifest) = (self.launch, &built.manifest);
+        built.program.launch(arguments, launch.workgroups(manifest.cluster), manifest.workgroup(launch.block))
     }
 
     /// A command that waits for the build. `arguments` are those of the planned form.

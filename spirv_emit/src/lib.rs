@@ -54,9 +54,8 @@ impl<'a> Emitter<'a> {
         builder.entry_point(ExecutionModel::Kernel, id, &kernel.name, needs.inputs);
         // GPU compilers would fuse what PTX forbids them to; the lowering has fused what it allows.
         builder.execution_mode(id, ExecutionMode::ContractionOff, []);
-        if let Some([x, y, z]) = kernel.required_block {
-            let size = if kernel.flattened { [x * y * z, 1, 1] } else { [x, y, z] };
-            builder.execution_mode(id, ExecutionMode::LocalSize, size);
+        if let Some(block) = kernel.required_block {
+            builder.execution_mode(id, ExecutionMode::LocalSize, kernel.workgroup(block));
         }
         // A driver does not vectorise a kernel that claims to work on vectors already.
         if program.scalar && kernel.subgroup_size.is_none() {

@@ -36,6 +36,9 @@ pub struct Run {
     /// The number of threads in a block
     #[arg(long, value_name = "X[,Y,Z]", value_parser = block_shape)]
     block: [u32; 3],
+    /// The number of blocks in a cluster
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = shape)]
+    cluster: Option<[u32; 3]>,
     /// The dynamic shared memory of a block
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     shared: u32,
@@ -91,6 +94,7 @@ impl Run {
     /// Leaves the kernel's results in the buffers among `arguments`.
     fn launch(&self, context: &Context, kernel: &Kernel, arguments: &mut [Argument]) -> runtime::Result<()> {
         let launch = Launch::new(self.grid, self.block).with_shared(self.shared);
+        let kernel = &self.cluster.map_or_else(|| Ok(kernel.clone()), |cluster| kernel.in_clusters(cluster))?;
         launch.check(kernel)?;
         let stream = context.stream()?;
         let upload = |argument: &Argument| match argument {

@@ -121,7 +121,7 @@ fn names_of_files_cannot_steer_the_terminal() {
 
 /// Three kernels, of which two are refused for one reason.
 fn partly_refused() -> String {
-    let refused = |name| format!(".visible .entry {name}() {{ barrier.cluster.arrive; }}\n");
+    let refused = |name| format!(".visible .entry {name}() {{ .reg .b32 x; multimem.ld_reduce.add.u32 x, [0]; }}\n");
     (module(&["fine"]) + &refused("one") + &refused("two")).replace("sm_75", "sm_90")
 }
 
@@ -138,7 +138,7 @@ fn the_summary_groups_refusals_and_fails_unless_all_is_well() {
     for (file, parts) in [
         (
             "partly.ptx",
-            &["1 of 3 translate\n        2  ", "barrier.cluster", "unless it launches a refused kernel\n"][..],
+            &["1 of 3 translate\n        2  ", "multimem.ld_reduce", "unless it launches a refused kernel\n"][..],
         ),
         ("invalid.ptx", &["1  a whole module: ", "no: none of its kernels"]),
         ("sass.fatbin", &["0 of 1 have PTX", "no: it has no PTX"]),

@@ -113,6 +113,13 @@ impl From<runtime::Error> for Error {
             Launch(LaunchError::Grid { .. } | LaunchError::Block { .. } | LaunchError::Threads { .. }) => {
                 cudaError::cudaErrorInvalidConfiguration.because(error)
             }
+            Launch(
+                LaunchError::RequiredCluster { .. }
+                | LaunchError::NoCluster
+                | LaunchError::ClusterBlocks { .. }
+                | LaunchError::ClusterGrid { .. },
+            ) => CUDA_ERROR_INVALID_CLUSTER_SIZE.because(error),
+            Launch(LaunchError::ClusterResources { .. }) => CUDA_ERROR_INVALID_CLUSTER_SIZE.explained(error),
             Launch(_) | OutOfRange { .. } | Invalid(_) => CUDA_ERROR_INVALID_VALUE.because(error),
             OutOfMemory { .. } => CUDA_ERROR_OUT_OF_MEMORY.because(error),
             Foreign => CUDA_ERROR_INVALID_HANDLE.because(error),

@@ -5,6 +5,8 @@
 
 mod awaited;
 pub mod barriers;
+pub mod block_waits;
+pub mod clusters;
 mod coroutine;
 mod divergent_waits;
 pub mod early_exits;

@@ -1,10 +1,10 @@
-//! The sixteen barriers of a block, for the resumable form.
+//! The sixteen barriers of a block and the one of its cluster, for the resumable form.
 //!
 //! Barriers count warps. One lane reports each warp's arrival or exit, and in the next round the block's first thread
 //! reads the reports and releases whom they complete. A workgroup barrier separates every write from its readers.
 
 use super::scratch::Scratch;
-use crate::ir::{Builder, Builtin, Program, Type, Value};
+use crate::ir::{Builder, Builtin, CLUSTER_COUNT, Op, Program, Type, Value};
 
 const BARRIERS: u32 = 16;
 const WARPS: u32 = 32;
@@ -28,6 +28,10 @@ pub struct NamedBarriers {
     arrivals: Scratch,
     votes: Scratch,
     waiting: Scratch,
+    /// How many blocks of the workgroup have barriers of their own.
+    blocks: u32,
+    /// The masks of the warps that have arrived at the cluster's barrier, and of those that wait there.
+    cluster: Option<Scratch>,
 }
 
 pub struct Arrival {
@@ -41,9 +45,15 @@ pub struct Arrival {
 
 impl NamedBarriers {
     pub fn new(program: &mut Program) -> Self {
-        let [reports, outcomes, arrivals, votes, waiting] =
-            [WARPS, WARPS, BARRIERS, BARRIERS, BARRIERS].map(|words| Scratch::new(program, words));
-        Self { reports, outcomes, arrivals, votes, waiting }
+        let own_barriers = program.joined.is_some_and(|joined| joined.own_barriers);
+        let blocks = if own_barriers { program.interface.cluster.blocks() } else { 1 };
+        let [reports, outcomes] = [WARPS; 2].map(|words| Scratch::new(program, words));
+        let [arrivals, votes, waiting] = [BARRIERS * blocks; 3].map(|words| Scratch::new(program, words));
+        let kernel = program.kernel();
+        let of_cluster =
+            |op: &Op| matches!(*op, Op::Barrier { count, .. } if kernel.bits(count) == Some(CLUSTER_COUNT.into()));
+        let cluster = kernel.has(of_cluster).then(|| Scratch::new(program, 2));
+        Self { reports, outcomes, arrivals, votes, waiting, blocks, cluster }
     }
 
     pub fn initialise(self, b: &Builder) {
@@ -51,15 +61,16 @@ impl NamedBarriers {
             b.count(WARPS, [], |nth, []| {
                 self.reports.set(b, nth, 0);
                 self.outcomes.set(b, nth, 0);
-                self.reset(b, b.and(nth, BARRIERS - 1));
+                (0..self.blocks).for_each(|block| self.reset(b, b.add(b.and(nth, BARRIERS - 1), block * BARRIERS)));
                 []
             });
+            self.cluster.inspect(|masks| (0..2).for_each(|nth| masks.set(b, nth, 0)));
         });
     }
 
     /// Has the warp's first live lane report that all of it `arrives`, or its first lane that none is `live`.
     pub fn report(self, b: &Builder, live: Value, arrives: Value, arrival: Arrival) {
-        let needed = b.lshr(b.add(b.umin(arrival.threads, 2048), 31), 5);
+        let needed = b.lshr(b.add(b.umin(arrival.threads, CLUSTER_COUNT), 31), 5);
         let flags = b.select(arrival.waits, b.i32(ARRIVED | WAITS), ARRIVED);
         let report =
             b.or(b.or(arrival.id, flags), b.or(b.shl(arrival.votes, VOTES_SHIFT), b.shl(needed, NEEDED_SHIFT)));
@@ -80,40 +91,63 @@ impl NamedBarriers {
     pub fn release(self, b: &Builder) {
         in_first_thread(b, || {
             let warps = b.lshr(b.add(b.block_threads(), 31), 5);
+            let per_block = b.udiv(warps, self.blocks);
             let [live] = b.count(warps, [b.i32(0)], |warp, [live]| {
                 let report = self.reports.get(b, warp);
-                b.when(b.any_bits(report, ARRIVED), || self.arrive(b, warp, report));
+                b.when(b.any_bits(report, ARRIVED), || {
+                    let block = if self.blocks == 1 { b.i32(0) } else { b.udiv(warp, per_block) };
+                    self.arrive(b, block, warp, report);
+                });
                 [b.or(live, b.shl(b.zext(b.ne(report, EXITED), Type::I32), warp))]
             });
             // Whatever its count, a barrier does not wait for warps that have exited.
-            b.count(BARRIERS, [], |id, []| {
-                b.when(b.eq(self.waiting.get(b, id), live), || self.complete(b, id));
+            b.count(BARRIERS * self.blocks, [], |id, []| {
+                let first_warp = || b.mul(b.udiv(id, BARRIERS), per_block);
+                let of_block = || b.and(live, b.shl(b.not(b.shl(b.i32(-1), per_block)), first_warp()));
+                b.when(b.eq(self.waiting.get(b, id), if self.blocks == 1 { live } else { of_block() }), || {
+                    self.complete(b, id)
+                });
                 []
+            });
+            self.cluster.inspect(|&masks| {
+                let [arrived, waiting] = [0, 1].map(|nth| masks.get(b, nth));
+                let arrived = b.select(b.any_bits(live, b.not(arrived)), arrived, 0);
+                masks.set(b, 0, arrived);
+                masks.set(b, 1, b.and(waiting, arrived));
+                self.wake(b, b.and(waiting, b.not(arrived)), b.i32(0));
             });
         });
     }
 
-    fn arrive(self, b: &Builder, warp: Value, report: Value) {
-        let id = b.and(report, BARRIERS - 1);
-        let add = |table: Scratch, amount: Value| {
+    fn arrive(self, b: &Builder, block: Value, warp: Value, report: Value) {
+        let (needed, waits) = (b.lshr(report, NEEDED_SHIFT), b.zext(b.any_bits(report, WAITS), Type::I32));
+        let add = |table: Scratch, id: Value, amount: Value| {
             let sum = b.add(table.get(b, id), amount);
             table.set(b, id, sum);
             sum
         };
         self.reports.set(b, warp, 0);
         self.outcomes.set(b, warp, 0);
-        add(self.votes, b.and(b.lshr(report, VOTES_SHIFT), 0xff));
-        add(self.waiting, b.shl(b.zext(b.any_bits(report, WAITS), Type::I32), warp));
-        b.when(b.eq(add(self.arrivals, b.i32(1)), b.lshr(report, NEEDED_SHIFT)), || self.complete(b, id));
+        let is_of_cluster = b.and(b.eq(needed, CLUSTER_COUNT / 32), self.cluster.is_some());
+        self.cluster.inspect(|&masks| b.when(is_of_cluster, || _ = add(masks, waits, b.shl(b.i32(1), warp))));
+        b.when(b.not(is_of_cluster), || {
+            let id = b.add(b.and(report, BARRIERS - 1), b.mul(block, BARRIERS));
+            add(self.votes, id, b.and(b.lshr(report, VOTES_SHIFT), 0xff));
+            add(self.waiting, id, b.shl(waits, warp));
+            b.when(b.eq(add(self.arrivals, id, b.i32(1)), needed), || self.complete(b, id));
+        });
     }
 
     fn complete(self, b: &Builder, id: Value) {
-        let (waiting, outcome) = (self.waiting.get(b, id), b.or(self.votes.get(b, id), RELEASED));
+        self.wake(b, self.waiting.get(b, id), self.votes.get(b, id));
+        self.reset(b, id);
+    }
+
+    fn wake(self, b: &Builder, warps: Value, votes: Value) {
         b.count(WARPS, [], |warp, []| {
-            b.when(b.any_bits(b.lshr(waiting, warp), 1), || self.outcomes.set(b, warp, outcome));
+            b.when(b.any_bits(b.lshr(warps, warp), 1), || self.outcomes.set(b, warp, b.or(votes, RELEASED)));
             []
         });
-        self.reset(b, id);
     }
 
     fn reset(self, b: &Builder, id: Value) {

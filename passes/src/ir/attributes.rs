@@ -241,6 +241,10 @@ pub enum Scope {
     System,
 }
 
+/// The `count` of an [`Op::Barrier`](super::Op::Barrier) that stands for the cluster's barrier. There, a thread that
+/// waits does not arrive by it.
+pub const CLUSTER_COUNT: u32 = 2048;
+
 /// What a thread does at a PTX barrier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub enum BarrierKind {

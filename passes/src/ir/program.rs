@@ -1,5 +1,7 @@
 //! One kernel with everything that it calls.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Function, FunctionId, SharedId, Space, WindowId};
 use crate::manifest;
 use crate::util::Table;
@@ -23,6 +25,8 @@ pub struct Program {
     pub was_irreducible: bool,
     /// Whether the driver is asked not to vectorise the kernel, unless it has subgroups.
     pub scalar: bool,
+    /// Set once the blocks of a cluster are one workgroup.
+    pub joined: Option<JoinedBlocks>,
     /// The kernel's entry in the manifest, which the passes fill in.
     pub interface: manifest::Kernel,
 }
@@ -35,6 +39,34 @@ impl Program {
     pub fn kernel_mut(&mut self) -> &mut Function {
         &mut self.functions[FunctionId::KERNEL]
     }
+
+    /// Makes the interface's limits those of a whole cluster.
+    pub fn join_blocks(&mut self) {
+        let interface = &mut self.interface;
+        let (required_block, max_threads) = (interface.required_block, interface.max_threads);
+        self.joined = Some(JoinedBlocks { required_block, max_threads, own_barriers: false });
+        interface.required_block = required_block.map(|block| interface.workgroup(block));
+        interface.max_threads = interface.workgroup([max_threads, 1, 1])[0];
+    }
+
+    /// Makes them those of a block again.
+    pub fn describe_blocks(&mut self) {
+        if let Some(JoinedBlocks { required_block, max_threads, .. }) = self.joined {
+            let interface = &mut self.interface;
+            (interface.required_block, interface.max_threads, interface.flattened) =
+                (required_block, max_threads, true);
+        }
+    }
+}
+
+/// The blocks that share a workgroup.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JoinedBlocks {
+    /// What the interface said of one block.
+    pub required_block: Option<[u32; 3]>,
+    pub max_threads: u32,
+    /// Whether each block has barriers of its own. Otherwise every barrier is one of the whole workgroup.
+    pub own_barriers: bool,
 }
 
 /// A `.shared` variable that the kernel uses.

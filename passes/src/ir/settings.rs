@@ -52,6 +52,7 @@ settings! {
         reserves_shared_memory = false,
         was_irreducible = false,
         scalar = false,
+        joined = None,
     }
     Kernel {
         hidden_arguments = Vec::new(),
@@ -60,6 +61,7 @@ settings! {
         local_bytes = 0,
         required_block = None,
         max_threads = 1024,
+        cluster = Default::default(),
         flattened = false,
         subgroup_size = None,
         strategy = Strategy::Direct,

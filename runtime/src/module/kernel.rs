@@ -41,6 +41,10 @@ pub(crate) struct Variants {
     /// Where the cache would have the build for any block shape.
     general_key: Digest,
     known: Mutex<Known>,
+    /// What the launches ask for, where the PTX does not.
+    cluster: Option<[u32; 3]>,
+    /// The same kernel for each shape of cluster that has been asked for.
+    clustered: Mutex<Vec<Arc<Variants>>>,
 }
 
 #[derive(Default)]
@@ -67,13 +71,23 @@ impl Known {
 
 impl Variants {
     pub fn new(module: &Module, name: &str) -> Result<Self> {
+        Self::for_cluster(module, name, None)
+    }
+
+    fn for_cluster(module: &Module, name: &str, cluster: Option<[u32; 3]>) -> Result<Self> {
         let context = module.context();
-        let Translated { code, manifest } = module.code().translate(name, options(context, None))?;
+        let Translated { code, manifest } = module.code().translate(name, options(context, None, cluster))?;
         let missing = manifest.capabilities - context.device().info().target.capabilities;
         if !missing.is_empty() {
             return Err(Error::MissingCapabilities { kernel: manifest.name, missing });
         }
-        Ok(Self { manifest, general_key: cache_key(context, &code, true), known: Mutex::default() })
+        Ok(Self {
+            manifest,
+            general_key: cache_key(context, &code, true),
+            known: Mutex::default(),
+            cluster,
+            clustered: Mutex::default(),
+        })
     }
 }
 
@@ -100,6 +114,28 @@ impl Kernel {
     /// The module that it is part of.
     pub fn module(&self) -> &Module {
         &self.module
+    }
+
+    /// The same kernel, for launches in clusters of this many blocks in each dimension.
+    pub fn in_clusters(&self, cluster: [u32; 3]) -> Result<Self> {
+        let (manifest, blocks) = (self.manifest(), cluster.into_iter().fold(1, u32::saturating_mul));
+        let warps = manifest.required_block.map_or(1, |block| block.iter().product::<u32>().div_ceil(32));
+        let limit = manifest.cluster.max_blocks.unwrap_or(u32::MAX).min(manifest::MAX_THREADS / 32 / warps);
+        match manifest.cluster.shape {
+            Some(required) if required == cluster => return Ok(self.clone()),
+            Some(required) => return Err(LaunchError::RequiredCluster { cluster, required }.into()),
+            None if !(1..=limit).contains(&blocks) => return Err(LaunchError::ClusterBlocks { cluster, limit }.into()),
+            None if !self.module.code().is_ptx() => {
+                return Err(Error::Invalid("this code was not translated for clusters"));
+            }
+            None => {}
+        }
+        let mut clustered = self.variants.clustered.lock();
+        let variants = match clustered.iter().find(|known| known.cluster == Some(cluster)) {
+            Some(known) => known,
+            None => clustered.push_mut(Arc::new(Variants::for_cluster(&self.module, &manifest.name, Some(cluster))?)),
+        };
+        Ok(Self::new(self.module.clone(), variants.clone()))
     }
 
     /// Builds it now for one block shape, or for any, instead of at a launch.
@@ -185,7 +221,11 @@ impl Kernel {
     }
 
     fn translate(&self, block: Option<[u32; 3]>) -> Result<Arc<Variant>> {
-        Variant::new(self.module.code(), &self.manifest().name, options(self.module.context(), block))
+        Variant::new(
+            self.module.code(),
+            &self.manifest().name,
+            options(self.module.context(), block, self.variants.cluster),
+        )
     }
 }
 
@@ -206,7 +246,7 @@ pub(crate) fn check_block(kernel: &manifest::Kernel, device: &DeviceInfo, block:
     }
 }
 
-fn options(context: &Context, block: Option<[u32; 3]>) -> ptx::Options {
+fn options(context: &Context, block: Option<[u32; 3]>, cluster: Option<[u32; 3]>) -> ptx::Options {
     let (config, device) = (context.config(), context.device());
     let (own, cycles_per_second) = (device.info().target, device.info().cycles_per_second());
     // No named target knows whether its device's scope is the system's.
@@ -219,6 +259,7 @@ fn options(context: &Context, block: Option<[u32; 3]>) -> ptx::Options {
             .ticks_per_second()
             .map(|ticks_per_second| ptx::Clock { ticks_per_second, cycles_per_second }),
         block,
+        cluster,
         allow_flushed_subnormals: config.allow_flushed_subnormals,
         stack_bytes: context.limits().stack_bytes,
         line_info: config.line_info,

@@ -92,7 +92,8 @@ impl Variant {
         let (context, start, translated) = (&self.code.context, Instant::now(), self.translated.lock().take());
         let Compiled { manifest, program, log, cached } =
             compile(&self.code, &self.planned.name, &self.options, translated)?;
-        let max_threads = max_threads(&manifest, context.device().info()).min(program.properties().max_threads);
+        let allowed = manifest.cluster.block_threads(program.properties().max_threads);
+        let max_threads = max_threads(&manifest, context.device().info()).min(allowed);
         let program = Program::new(program, context.memory());
         Ok(Built { manifest, program, max_threads, log, cached, duration: start.elapsed() })
     }
@@ -101,5 +102,6 @@ impl Variant {
 /// The most threads that a block may have, whatever the compiler says.
 pub(crate) fn max_threads(kernel: &manifest::Kernel, device: &DeviceInfo) -> u32 {
     let room = device.block_local_bytes.and_then(|bytes| bytes.checked_div(kernel.local_bytes.into()));
-    room.map_or(kernel.max_threads, |threads| threads.min(kernel.max_threads.into()) as u32)
+    let room = room.map(|threads| kernel.cluster.block_threads(threads.try_into().unwrap_or(u32::MAX)));
+    room.map_or(kernel.max_threads, |threads| threads.min(kernel.max_threads))
 }

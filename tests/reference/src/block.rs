@@ -1,7 +1,8 @@
-//! Runs a block: its threads take turns, and meet at warp operations and barriers.
+//! Runs a block, or the blocks of a cluster: the threads take turns, and meet at warp operations and barriers.
 
 use std::ops::Range;
 
+use ptx_parser::MbarrierLayout;
 use rustc_hash::FxHashMap;
 
 use crate::memory::{Memory, Region};
@@ -18,19 +19,22 @@ pub(crate) struct Block<'a> {
     pub program: &'a Program<'a>,
     pub launch: &'a Launch,
     pub memory: &'a mut Memory,
-    /// Its linear index in the grid.
+    /// The cluster's linear index in the grid.
     pub index: u32,
-    pub shared: Region,
+    /// By rank.
+    pub shared: Vec<Region>,
+    /// Block by block. Threads that never run fill each block's last warp.
     pub threads: Vec<Thread>,
     /// The thread whose registers operands refer to.
     pub current: usize,
-    pub barriers: [Barrier; 16],
+    /// Sixteen for each block.
+    pub barriers: Vec<Barrier>,
     /// By shared address.
     pub mbarriers: FxHashMap<u64, Mbarrier>,
     guess: &'a mut Option<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Barrier {
     pub warps: u32,
     /// The threads that it waits for; `None` for all.
@@ -44,6 +48,7 @@ pub(crate) struct Mbarrier {
     pub pending: u32,
     pub bytes: i64,
     pub phase: u32,
+    pub layout: MbarrierLayout,
 }
 
 impl<'a> Block<'a> {
@@ -54,8 +59,12 @@ impl<'a> Block<'a> {
         index: u32,
         guess: &'a mut Option<String>,
     ) -> Self {
-        let threads = (0..launch.block.iter().product()).map(|_: u32| Thread::new(program)).collect();
-        let (shared, barriers, mbarriers) = (program.shared.clone(), Default::default(), FxHashMap::default());
+        let [blocks, size] = [program.cluster(), launch.block].map(|shape| shape.iter().product::<u32>());
+        let thread =
+            |nth| Thread { state: if nth < size { State::Running } else { State::Exited }, ..Thread::new(program) };
+        let threads = (0..blocks).flat_map(|_| (0..size.next_multiple_of(32)).map(thread)).collect();
+        let shared = (0..blocks).map(|rank| program.shared.for_block(rank)).collect();
+        let (barriers, mbarriers) = (vec![Barrier::default(); 16 * blocks as usize], FxHashMap::default());
         Self { program, launch, memory, index, shared, threads, current: 0, barriers, mbarriers, guess }
     }
 
@@ -79,10 +88,11 @@ impl<'a> Block<'a> {
         }
         for first in (0..count).step_by(32) {
             let warp = first..count.min(first + 32);
-            self.meet_in_warp(warp.clone());
+            self.meet_in_warp(warp.clone())?;
             self.arrive_as_warp(warp)?;
         }
         self.complete_barriers();
+        self.complete_cluster_barrier();
         Ok(())
     }
 
@@ -111,6 +121,20 @@ impl<'a> Block<'a> {
         &mut self.threads[self.current]
     }
 
+    /// How far apart the blocks are in [`Self::threads`].
+    pub fn block_stride(&self) -> usize {
+        self.threads.len() / self.shared.len()
+    }
+
+    /// Of the current thread's block in its cluster.
+    pub fn rank(&self) -> u32 {
+        (self.current / self.block_stride()) as u32
+    }
+
+    pub fn thread_in_block(&self) -> u32 {
+        (self.current % self.block_stride()) as u32
+    }
+
     /// The threads of a warp that have not exited.
     pub fn live(&self, warp: Range<usize>) -> Vec<usize> {
         warp.filter(|&thread| self.threads[thread].is_live()).collect()
@@ -125,7 +149,8 @@ impl<'a> Block<'a> {
 
     fn locate(&self, error: Error) -> Error {
         let place = self.program.quote(self.thread().step(self.program).span);
-        let located = |what| format!("{what}, in thread {} of block {}, {place}", self.current, self.index);
+        let block = self.index * self.shared.len() as u32 + self.rank();
+        let located = |what| format!("{what}, in thread {} of block {block}, {place}", self.thread_in_block());
         match error {
             Error::Invalid(what) => Error::Invalid(located(what)),
             Error::Undefined(what) => Error::Undefined(located(what)),

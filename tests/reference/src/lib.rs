@@ -124,14 +124,17 @@ impl Outcome {
     }
 }
 
-/// Runs a kernel. Its blocks run one after the other.
+/// Runs a kernel. Its blocks run one after the other, or those of a `.reqnctapercluster` together.
 ///
 /// # Errors
-/// If the kernel is invalid, has no defined result, or uses textures, matrices, clusters or `printf`.
+/// If the kernel is invalid, has no defined result, or uses textures, im2col, the matrices of a warp or `printf`.
 pub fn run(ptx: &str, kernel: &str, launch: &Launch, schedule: Schedule) -> Result<Outcome> {
     let (program, mut memory, buffers) = Program::load(ptx, kernel, launch)?;
     let mut guess = None;
-    for index in 0..launch.grid.iter().product() {
+    if (0..3).any(|axis| !launch.grid[axis].is_multiple_of(program.cluster()[axis])) {
+        return Err(Error::Invalid("the clusters do not divide the grid".into()));
+    }
+    for index in 0..launch.grid.iter().product::<u32>() / program.cluster().iter().product::<u32>() {
         Block::new(&program, launch, &mut memory, index, &mut guess).run(schedule)?;
     }
     Ok(Outcome { global: memory.global, buffers, guess })

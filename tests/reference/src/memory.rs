@@ -28,6 +28,19 @@ pub(crate) fn locate(generic: u64) -> (StateSpace, u64) {
     (space, generic - window(space))
 }
 
+/// The bits of a shared address from here on hold the rank of its block in the cluster.
+const RANK_SHIFT: u32 = 24;
+
+/// The rank of the block that a shared or generic address belongs to.
+pub(crate) fn owner(address: u64) -> u32 {
+    address as u32 >> RANK_SHIFT
+}
+
+/// The same place in the block of that rank.
+pub(crate) fn in_block(address: u64, rank: u32) -> u64 {
+    address ^ u64::from((owner(address) ^ rank) << RANK_SHIFT)
+}
+
 /// The memory that all blocks share.
 pub(crate) struct Memory {
     pub global: Region,
@@ -62,6 +75,11 @@ pub(crate) struct Region {
 impl Region {
     fn at(base: u64) -> Self {
         Self { base, ..Self::default() }
+    }
+
+    /// A copy of the first block's shared memory, for the block of that rank.
+    pub fn for_block(&self, rank: u32) -> Self {
+        Self { base: in_block(self.base, rank), ..self.clone() }
     }
 
     /// The address after the last allocation.

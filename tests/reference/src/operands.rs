@@ -22,6 +22,9 @@ impl Block<'_> {
 
     pub(crate) fn variable(&self, variable: VariableId) -> u64 {
         match self.program.homes[variable.index()] {
+            Home::Fixed(address) if self.program.module[variable].space == StateSpace::Shared => {
+                memory::in_block(address, self.rank())
+            }
             Home::Fixed(address) => address,
             Home::Frame(position) => self.thread().frame().locals[position],
         }
@@ -43,11 +46,23 @@ impl Block<'_> {
             [index % shape[0], index / shape[0] % shape[1], index / shape[0] / shape[1], 0]
         };
         let lane = 1u32 << (self.current % 32);
+        let cluster = self.program.cluster();
+        let clusters = [0, 1, 2].map(|axis| self.launch.grid[axis] / cluster[axis]);
+        let size = |shape: [u32; 3]| shape.get(element).copied().unwrap_or(0);
+        let [outer, inner] = [(self.index, clusters), (self.rank(), cluster)]
+            .map(|(nth, shape)| move || coordinate(nth, shape)[element]);
         Value::from(match special {
-            SpecialRegister::Tid => coordinate(self.current as u32, self.launch.block)[element],
-            SpecialRegister::Ctaid => coordinate(self.index, self.launch.grid)[element],
-            SpecialRegister::Ntid => self.launch.block.get(element).copied().unwrap_or(0),
-            SpecialRegister::Nctaid => self.launch.grid.get(element).copied().unwrap_or(0),
+            SpecialRegister::Tid => coordinate(self.thread_in_block(), self.launch.block)[element],
+            SpecialRegister::Ctaid => outer() * size(cluster) + inner(),
+            SpecialRegister::Ntid => size(self.launch.block),
+            SpecialRegister::Nctaid => size(self.launch.grid),
+            SpecialRegister::Clusterid => outer(),
+            SpecialRegister::Nclusterid => size(clusters),
+            SpecialRegister::ClusterCtaid => inner(),
+            SpecialRegister::ClusterNctaid => size(cluster),
+            SpecialRegister::ClusterCtarank => self.rank(),
+            SpecialRegister::ClusterNctarank => cluster.iter().product(),
+            SpecialRegister::IsExplicitCluster => self.program.explicit_cluster().is_some().into(),
             SpecialRegister::Laneid => lane.ilog2(),
             SpecialRegister::LanemaskEq => lane,
             SpecialRegister::LanemaskLt => lane - 1,
@@ -156,7 +171,11 @@ impl Block<'_> {
             StateSpace::Const => &mut self.memory.constant,
             StateSpace::Param if address >= KERNEL_PARAMETERS => &mut self.memory.parameters,
             StateSpace::Param | StateSpace::Local => &mut self.threads[self.current].local,
-            _ => &mut self.shared,
+            // An address in a block that the cluster lacks is out of the bounds of any other.
+            _ => {
+                let rank = memory::owner(address) as usize % self.shared.len();
+                &mut self.shared[rank]
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use passes::front::names::{self, Binding, Names};
 use ptx_parser::{
     Diagnostic, FunctionId, Instruction, Module, Opcode, OperandId, ScalarType, Span, StateSpace, StatementKind,
-    VariableId,
+    Tuning, VariableId,
 };
 
 use crate::memory::{self, Memory, Region};
@@ -74,6 +74,18 @@ impl<'a> Program<'a> {
         program.routines =
             (0..program.module.functions.len() as u32).map(|id| program.routine(FunctionId(id))).collect();
         Ok((program, memory, buffers))
+    }
+
+    /// The shape of a cluster, if the kernel asks for one.
+    pub fn explicit_cluster(&self) -> Option<[u32; 3]> {
+        self.module[self.kernel].signature.directives.iter().find_map(|directive| match directive.0 {
+            Tuning::RequiredBlocksPerCluster(shape) => Some(shape),
+            _ => None,
+        })
+    }
+
+    pub fn cluster(&self) -> [u32; 3] {
+        self.explicit_cluster().unwrap_or([1; 3])
     }
 
     /// Names the instruction at `span`, for a message.

@@ -29,6 +29,8 @@ pub(crate) enum State {
     AtBarrier(Arrival),
     /// Counted at this barrier, until it completes.
     Counted(usize),
+    /// Until all have arrived at the cluster's barrier as often as this thread.
+    AtCluster,
     Exited,
 }
 
@@ -46,11 +48,14 @@ pub(crate) struct Thread {
     pub frames: Vec<Frame>,
     pub local: Region,
     pub carry: bool,
+    /// How often it has arrived at the cluster's barrier.
+    pub arrivals: u32,
 }
 
 impl Thread {
     pub fn new(program: &Program) -> Self {
-        let mut thread = Self { state: State::Running, frames: Vec::new(), local: Region::default(), carry: false };
+        let mut thread =
+            Self { state: State::Running, frames: Vec::new(), local: Region::default(), carry: false, arrivals: 0 };
         thread.enter(program, program.kernel);
         thread
     }

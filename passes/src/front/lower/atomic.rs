@@ -38,12 +38,29 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>, site: &Site) -> Lowe
         }
         Instruction::Fence(i) => b.fence(i.order.map_or(Order::AcquireRelease, strong::order), strong::scope(i.scope)),
         Instruction::FenceRestricted(i) => b.fence(strong::order(i.order), Scope::Block),
-        Instruction::FenceMbarrierInit(_) => b.fence(Order::Release, Scope::Block),
+        Instruction::FenceMbarrierInit(_) | Instruction::FenceClusterReads(_) => b.fence(Order::Release, Scope::Block),
+        Instruction::FenceTensormap(i) => b.fence(strong::order(i.order), strong::scope(i.scope)),
         // Every access that we translate goes through the one generic proxy.
-        Instruction::FenceProxy(_) | Instruction::MembarProxy(_) | Instruction::FenceAlias(_) => {}
+        Instruction::FenceProxy(_)
+        | Instruction::MembarProxy(_)
+        | Instruction::FenceAlias(_)
+        | Instruction::FenceAliasReads(_) => {}
         _ => return UNTRANSLATED,
     }
     Ok(())
+}
+
+/// Combines `operand` into the element at `address`.
+pub fn reduce(
+    b: &Builder,
+    op: Ptx,
+    ty: ScalarType,
+    keeps_subnormals: bool,
+    access: AtomicAccess,
+    address: Value,
+    operand: Value,
+) {
+    Atomic { op, ty, keeps_subnormals, access }.scalar(b, address, operand, None);
 }
 
 #[derive(Clone, Copy)]

@@ -1,11 +1,11 @@
-//! The barriers of a block.
+//! The barriers of a block and of a cluster.
 
 use ptx_parser::{BarrierReduction, Instruction};
 
-use super::{CLUSTERS, Lowered, mbarrier, unsupported};
-use crate::ir::{BarrierKind, Builder, Op, Type, Value};
+use super::{Lowered, Site, mbarrier};
+use crate::ir::{BarrierKind, Builder, CLUSTER_COUNT, Op, Type, Value};
 
-pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
+pub fn lower(b: &Builder, instruction: &Instruction<Value>, site: &Site) -> Lowered {
     use BarrierKind::{Arrive, Count, Sync};
     let barrier = |kind, aligned, id, threads: Option<Value>, predicate: Option<Value>| {
         let (count, predicate) = (threads.unwrap_or(b.i32(0)), predicate.unwrap_or(b.bool(false)));
@@ -26,8 +26,11 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
         Instruction::BarrierArrive(i) => _ = barrier(Arrive, i.aligned, i.barrier, Some(i.threads), None),
         Instruction::BarRed(i) => b.define(i.d, reduce(i.op, true, i.barrier, i.threads, i.c)),
         Instruction::BarrierRed(i) => b.define(i.d, reduce(i.op, i.aligned, i.barrier, i.threads, i.c)),
-        Instruction::BarrierClusterArrive(_) | Instruction::BarrierClusterWait(_) => return unsupported(CLUSTERS),
-        _ => return mbarrier::lower(b, instruction),
+        Instruction::BarrierClusterArrive(i) => {
+            _ = barrier(Arrive, i.aligned, b.i32(0), Some(b.i32(CLUSTER_COUNT)), None)
+        }
+        Instruction::BarrierClusterWait(i) => _ = barrier(Sync, i.aligned, b.i32(0), Some(b.i32(CLUSTER_COUNT)), None),
+        _ => return mbarrier::lower(b, instruction, site),
     }
     Ok(())
 }

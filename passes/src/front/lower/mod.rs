@@ -2,12 +2,14 @@
 //!
 //! A source is a value of its operand's [`value_type`]; a vector, a `.b128` and a texture's address are bundles. An
 //! address is an integer in the instruction's state space. A destination is set with [`Builder::define`].
+//! An accumulator is a bundle of a source and a destination.
 
 mod asynchronous;
 mod atomic;
 mod barrier;
 mod bits;
 mod bulk;
+pub mod cluster;
 mod compare;
 mod control;
 mod convert;
@@ -26,6 +28,7 @@ mod warp;
 
 use ptx_parser::{Family, Instruction, Module, ScalarType, StateSpace, StoredInstruction};
 
+use self::cluster::Cluster;
 use crate::front::link::Linked;
 use crate::ir::{Builder, Space, Type, Value};
 
@@ -38,8 +41,6 @@ pub type Lowered<T = ()> = Result<T, Unsupported>;
 /// What a family gives for a form that it does not lower.
 const UNTRANSLATED: Lowered = Err(Unsupported(None));
 
-const CLUSTERS: &str = "OpenCL and Level Zero have no clusters of blocks";
-
 fn unsupported<T>(reason: &'static str) -> Lowered<T> {
     Err(Unsupported(Some(reason)))
 }
@@ -50,6 +51,7 @@ pub struct Site<'a> {
     pub module: &'a Module,
     /// The instruction as written.
     pub stored: StoredInstruction,
+    pub cluster: Cluster,
     /// The carry flag, if the instruction reads it.
     pub carry_in: Option<Value>,
     /// A destination for the carry flag, if the instruction writes it.
@@ -61,12 +63,12 @@ pub type Lowering = fn(&Builder, &Instruction<Value>, &Site) -> Lowered;
 /// The function that lowers a family's instructions.
 pub fn lowering(family: Family) -> Lowered<Lowering> {
     Ok(match family {
-        Family::Asynchronous => |b, instruction, _| asynchronous::lower(b, instruction),
+        Family::Asynchronous => asynchronous::lower,
         Family::Atomic => atomic::lower,
-        Family::Barrier => |b, instruction, _| barrier::lower(b, instruction),
-        Family::Bulk => |b, instruction, _| bulk::lower(b, instruction),
+        Family::Barrier => barrier::lower,
+        Family::Bulk => bulk::lower,
         Family::Compare => |b, instruction, _| compare::lower(b, instruction),
-        Family::Control => |b, instruction, _| control::lower(b, instruction),
+        Family::Control => control::lower,
         Family::Convert => |b, instruction, _| convert::lower(b, instruction),
         Family::Float => |b, instruction, _| float::lower(b, instruction),
         Family::Integer => integer::lower,
@@ -74,13 +76,11 @@ pub fn lowering(family: Family) -> Lowered<Lowering> {
         Family::Matrix => |b, instruction, _| matrix::lower(b, instruction),
         Family::Memory => memory::lower,
         Family::Movement => movement::lower,
+        Family::TensorCore => |b, instruction, _| matrix::warpgroup::lower(b, instruction),
         Family::Texture => |b, instruction, _| texture::lower(b, instruction),
         Family::Video => video::lower,
         Family::Warp => |b, instruction, _| warp::lower(b, instruction),
         Family::Fabric | Family::Multimem => return unsupported("it needs several of NVIDIA's GPUs, joined by NVLink"),
-        Family::TensorCore => {
-            return unsupported("compile for sm_89 or older, whose matrix instructions are translated");
-        }
         Family::Narrow => return Err(Unsupported(None)),
     })
 }
@@ -101,7 +101,7 @@ pub fn value_type(ty: ScalarType) -> Type {
     }
 }
 
-/// Where the addresses of a PTX state space point. Without clusters, a block's cluster is the block itself.
+/// Where the addresses of a PTX state space point.
 fn space(space: Option<StateSpace>) -> Space {
     match space.map(StateSpace::canonical) {
         None => Space::Generic,
@@ -109,4 +109,15 @@ fn space(space: Option<StateSpace>) -> Space {
         Some(StateSpace::Local | StateSpace::Param) => Space::Local,
         Some(_) => Space::Global,
     }
+}
+
+/// The shared address of an operand that must point there, whether or not it is generic.
+fn shared_address(b: &Builder, space: Option<StateSpace>, address: Value) -> Value {
+    if space.is_none() { b.from_generic(Space::Shared, address) } else { address }
+}
+
+/// Where a swizzle puts the 16 bytes at an i32 shared address. It changes the bits in `mask` by the number of the line
+/// of 128 bytes, counted from `first_line`.
+fn swizzle(b: &Builder, address: Value, mask: Value, first_line: Value) -> Value {
+    b.xor(address, b.and(b.shl(b.sub(b.lshr(address, 7), first_line), 4), mask))
 }

@@ -2,7 +2,7 @@
 
 use ptx_parser::{Instruction, StateSpace};
 
-use super::{CLUSTERS, Lowered, Site, UNTRANSLATED, space, unsupported};
+use super::{Lowered, Site, UNTRANSLATED, space, unsupported};
 use crate::ir::{Builder, Op, Space, Type, Value, Values};
 use crate::manifest::HiddenArgument;
 use crate::transform::calls::stack;
@@ -39,7 +39,8 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>, site: &Site) -> Lowe
         }
         Instruction::Stacksave(i) => b.define(i.d, b.zext(stack::top(b), b.ty(i.d))),
         Instruction::Stackrestore(i) => stack::set_top(b, b.zext(i.a, Type::I64)),
-        Instruction::Mapa(_) | Instruction::Getctarank(_) => return unsupported(CLUSTERS),
+        Instruction::Mapa(i) => b.define(i.d, site.cluster.map(b, i.a, i.rank)),
+        Instruction::Getctarank(i) => b.define(i.d, site.cluster.owner(b, i.a)),
         _ => return UNTRANSLATED,
     }
     Ok(())
@@ -56,9 +57,12 @@ fn is_in(b: &Builder, space: StateSpace, address: Value, site: &Site) -> Value {
         StateSpace::Param => b.and(in_frame(), in_arguments()),
         StateSpace::Local => b.and(in_frame(), b.not(in_arguments())),
         StateSpace::Global => {
-            let others =
-                [StateSpace::Const, StateSpace::Local, StateSpace::Shared].map(|other| is_in(b, other, address, site));
+            let others = [StateSpace::Const, StateSpace::Local, StateSpace::SharedCluster]
+                .map(|other| is_in(b, other, address, site));
             b.not(b.or(b.or(others[0], others[1]), others[2]))
+        }
+        StateSpace::Shared => {
+            b.and(b.has_tag(address, Space::Shared), b.eq(site.cluster.owner(b, address), site.cluster.rank(b)))
         }
         _ => b.has_tag(address, Space::Shared),
     }

@@ -1,5 +1,6 @@
 //! The special registers.
 
+use super::cluster::Cluster;
 use super::{Lowered, unsupported};
 use crate::front::names::SpecialRegister;
 use crate::ir::{AtomicAccess, AtomicOp, Binary, Builder, Builtin, Op, Space, Type, Value};
@@ -10,22 +11,33 @@ use crate::transform::memory::reserved::RESERVED_BYTES;
 /// How far a read moves the clock on: about what the read itself takes, in cycles or nanoseconds.
 const TICKS_PER_READ: u64 = 64;
 
+/// What is known of the launch.
+#[derive(Clone, Copy)]
+pub struct Shapes {
+    pub block: Option<[u32; 3]>,
+    pub cluster: Cluster,
+}
+
 /// The i32 or i64 in element `axis` of a register.
-pub fn read(b: &Builder, register: SpecialRegister, axis: u8, block: Option<[u32; 3]>) -> Lowered<Value> {
+pub fn read(b: &Builder, register: SpecialRegister, axis: u8, Shapes { block, cluster }: Shapes) -> Lowered<Value> {
     use SpecialRegister::*;
     let builtin = |which: fn(u8) -> Builtin| if axis < 3 { b.builtin_in(which(axis), block) } else { b.i32(0) };
     let from_lane = |pattern: i32| b.shl(b.i32(pattern), b.lane());
     let (cycles, nanoseconds) = (|| time(b, |clock| clock.cycles_per_second), || time(b, |_| 1_000_000_000));
-    let reserved = |offset: u32| b.add(b.emit(Op::ReservedAddress {}, Type::I64), offset);
+    let reserved = |offset: u32| b.add(cluster.own(b, b.emit(Op::ReservedAddress {}, Type::I64)), offset);
     Ok(match register {
         Tid => builtin(Builtin::ThreadId),
         Ntid => builtin(Builtin::BlockSize),
-        // In a launch without clusters, each block is a cluster of its own.
-        Ctaid | Clusterid => builtin(Builtin::BlockId),
-        Nctaid | Nclusterid => builtin(Builtin::GridSize),
-        IsExplicitCluster | ClusterCtaid | ClusterCtarank => b.i32(0),
-        ClusterNctaid => b.i32(axis < 3),
-        ClusterNctarank => b.i32(1),
+        Ctaid => builtin(Builtin::BlockId),
+        Nctaid => builtin(Builtin::GridSize),
+        Clusterid | Nclusterid | ClusterCtaid | ClusterNctaid if axis == 3 => b.i32(0),
+        Clusterid => b.udiv(builtin(Builtin::BlockId), cluster.size(axis)),
+        Nclusterid => b.udiv(builtin(Builtin::GridSize), cluster.size(axis)),
+        ClusterCtaid => cluster.coordinate(b, axis),
+        ClusterNctaid => b.i32(cluster.size(axis)),
+        ClusterCtarank => cluster.rank(b),
+        ClusterNctarank => b.i32(cluster.blocks()),
+        IsExplicitCluster => b.i32(cluster.shape.is_some()),
         Laneid => b.lane(),
         LanemaskEq => from_lane(1),
         LanemaskGe => from_lane(-1),

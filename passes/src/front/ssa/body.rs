@@ -11,6 +11,7 @@ use super::abi::Abi;
 use super::registers::Registers;
 use super::symbols::Place;
 use crate::front::link::{Linked, Symbol, Unit};
+use crate::front::lower::special::Shapes;
 use crate::front::lower::{self, Site, Unsupported};
 use crate::front::names::Binding;
 use crate::ir::{Block, Builder, Function, Op, Origin, Terminator, Type, Value};
@@ -26,7 +27,7 @@ pub struct Body<'a, 'f> {
     pub unit: &'a Unit,
     pub symbol: Symbol<ptx_parser::FunctionId>,
     pub reached: &'a mut Reached,
-    pub block_shape: Option<[u32; 3]>,
+    pub shapes: Shapes,
     pub registers: Registers,
     /// Where the `.local` and `.param` variables are.
     pub places: FxHashMap<VariableId, Place>,
@@ -42,7 +43,7 @@ pub fn convert(
     linked: &Linked,
     symbol: Symbol<ptx_parser::FunctionId>,
     reached: &mut Reached,
-    block_shape: Option<[u32; 3]>,
+    shapes: Shapes,
     options: &Options,
 ) -> Converted<Function> {
     let (unit, source) = (&linked.units[symbol.unit], linked.function(symbol));
@@ -61,7 +62,7 @@ pub fn convert(
         unit,
         symbol,
         reached,
-        block_shape,
+        shapes,
         registers,
         places,
         pending,
@@ -172,6 +173,7 @@ impl Body<'_, '_> {
             linked: self.linked,
             module,
             stored,
+            cluster: self.shapes.cluster,
             carry_in: effects.contains(Effects::READS_CARRY).then(|| self.registers.read_carry(b)),
             carry_out: effects.contains(Effects::WRITES_CARRY).then(|| self.stand_in(Type::BOOL)),
         };
@@ -180,6 +182,7 @@ impl Body<'_, '_> {
         let mut operands = stored.operands().iter();
         described.try_visit(&instruction, |&value, info| match (operands.next(), info.role) {
             (Some(operand), Role::Write) => self.write(operand, value, info.ty.is_signed(), guard),
+            (Some(operand), Role::ReadWrite) => self.write(operand, b.items(value)[1], false, guard),
             _ => Ok(()),
         })?;
         if let Some(carry) = site.carry_out {

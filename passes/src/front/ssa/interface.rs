@@ -3,12 +3,11 @@
 use ptx_parser::{Diagnostic, FunctionId, Tuning};
 
 use crate::front::link::{Linked, Symbol};
-use crate::manifest::{Argument, ArgumentKind, Kernel, Strategy};
+use crate::manifest::{Argument, ArgumentKind, Cluster, Kernel, MAX_THREADS, Strategy};
 use crate::options::Options;
 use crate::target::Capabilities;
 
-/// CUDA's limits.
-const MAX_THREADS: u32 = 1024;
+/// CUDA's limit.
 const MAX_ARGUMENT_BYTES: u64 = 32764;
 
 /// SPIR-V allows 255 parameters, and the hidden ones need room.
@@ -47,6 +46,7 @@ pub fn describe(linked: &Linked, symbol: Symbol<FunctionId>, options: &Options) 
 
     let threads = |shape: [u32; 3]| shape.into_iter().fold(1, u32::saturating_mul);
     let (mut required_block, mut max_threads, mut blame) = (options.block, MAX_THREADS, kernel.span);
+    let mut cluster = Cluster { shape: options.cluster, ..Cluster::default() };
     for &(directive, span) in &kernel.signature.directives {
         match directive {
             Tuning::MaxThreads(shape) if threads(shape) < max_threads => (max_threads, blame) = (threads(shape), span),
@@ -55,13 +55,27 @@ pub fn describe(linked: &Linked, symbol: Symbol<FunctionId>, options: &Options) 
                     return refuse(span, format!("this kernel cannot run in blocks of {other:?}"));
                 }
             }
-            Tuning::RequiredBlocksPerCluster([1, 1, 1]) => {}
-            Tuning::RequiredBlocksPerCluster(_) | Tuning::ExplicitCluster | Tuning::BlocksAreClusters => {
-                return refuse(span, "clusters are not supported".into());
+            Tuning::RequiredBlocksPerCluster(shape) => {
+                if let Some(other) = cluster.shape.replace(shape).filter(|&other| other != shape) {
+                    return refuse(span, format!("this kernel cannot run in clusters of {other:?}"));
+                }
             }
+            Tuning::MaxClusterRank(blocks) => cluster.max_blocks = Some(blocks),
+            Tuning::ExplicitCluster => cluster.required = true,
+            Tuning::BlocksAreClusters => cluster.counted_by_grid = true,
             _ => {}
         }
     }
+    let (blocks, max_blocks) = (cluster.blocks(), cluster.max_blocks.unwrap_or(u32::MAX).min(MAX_THREADS / 32));
+    if !(1..=max_blocks.max(1)).contains(&blocks) {
+        return refuse(kernel.span, format!("this kernel's clusters have 1 to {max_blocks} blocks, not {blocks}"));
+    }
+    let room = cluster.block_threads(MAX_THREADS);
+    if let Some(shape) = required_block.filter(|&shape| blocks > 1 && threads(shape) > room) {
+        let limit = format!("a cluster runs as one workgroup of at most {MAX_THREADS} threads");
+        return refuse(kernel.span, format!("{limit}, so it cannot have {blocks} blocks of {shape:?}"));
+    }
+    max_threads = max_threads.min(room);
     if let Some(shape) = required_block.filter(|&shape| !(1..=max_threads).contains(&threads(shape))) {
         return refuse(
             blame,
@@ -78,6 +92,7 @@ pub fn describe(linked: &Linked, symbol: Symbol<FunctionId>, options: &Options) 
         local_bytes: 0,
         required_block,
         max_threads: required_block.map_or(max_threads, threads),
+        cluster,
         flattened: false,
         subgroup_size: None,
         strategy: Strategy::Direct,

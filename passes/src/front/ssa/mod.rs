@@ -17,8 +17,11 @@ use rustc_hash::FxHashMap;
 
 use self::callees::Callee;
 use crate::front::link::{Linked, Symbol};
+use crate::front::lower::cluster::Cluster;
+use crate::front::lower::special::Shapes;
 use crate::front::lower::strong;
 use crate::ir::{FunctionId, Program, SharedId, SharedVariable};
+use crate::manifest;
 use crate::options::Options;
 use crate::util::{Entity, Table};
 
@@ -30,12 +33,22 @@ pub fn convert(
     let interface = interface::describe(linked, kernel, options)?;
     let mut reached = Reached::default();
     reached.function(Callee::Direct(kernel), Span::default());
+    let dynamic = (interface.cluster.blocks() > 1).then(|| reached.dynamic_start());
+    let shapes =
+        Shapes { block: interface.required_block, cluster: Cluster { shape: interface.cluster.shape, dynamic } };
     let mut functions = Table::default();
     while let Some((callee, span)) = reached.functions.get(functions.len()).cloned() {
         functions.push(match callee {
-            Callee::Direct(symbol) => body::convert(linked, symbol, &mut reached, interface.required_block, options)?,
+            Callee::Direct(symbol) => body::convert(linked, symbol, &mut reached, shapes, options)?,
             Callee::Indirect(dispatcher) => dispatcher.build(linked, &mut reached, span, options)?,
         });
+    }
+    if dynamic.is_some() && reached.shared.values().any(|variable| variable.align > manifest::Cluster::SHARED_ALIGN) {
+        let message = format!(
+            "in a cluster, a shared variable may be aligned to at most {} bytes",
+            manifest::Cluster::SHARED_ALIGN
+        );
+        return Err(Diagnostic::unsupported(linked.units[kernel.unit].span(linked.function(kernel).span), message));
     }
     Ok(Program {
         functions,
@@ -47,6 +60,7 @@ pub fn convert(
         reserves_shared_memory: false,
         was_irreducible: false,
         scalar: false,
+        joined: None,
         interface,
     })
 }
@@ -68,6 +82,10 @@ impl Reached {
             self.functions.push((callee.clone(), span));
             FunctionId::new(self.functions.len() - 1)
         })
+    }
+
+    fn dynamic_start(&mut self) -> SharedId {
+        self.shared(None, SharedVariable { size: None, align: 1 })
     }
 
     fn shared(&mut self, symbol: Option<Symbol<VariableId>>, variable: SharedVariable) -> SharedId {

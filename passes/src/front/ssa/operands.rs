@@ -5,7 +5,7 @@ use ptx_parser::{Diagnostic, OperandId, OperandInfo, OperandKind, Role, Rules, S
 use super::body::{Body, Converted};
 use crate::front::lower::{Unsupported, special, value_type};
 use crate::front::names::{Binding, SpecialRegister};
-use crate::ir::{Op, SharedVariable, Type, Value, Values};
+use crate::ir::{Op, Type, Value, Values};
 use crate::manifest::HiddenArgument;
 
 impl Body<'_, '_> {
@@ -22,6 +22,9 @@ impl Body<'_, '_> {
             (Role::Write, Shape::Vector(count)) => Ok(self.stand_ins(value_type(info.ty), count.into())),
             (Role::Write, _) if info.ty == ScalarType::B128 => Ok(self.stand_ins(Type::I64, 2)),
             (Role::Write, _) => Ok(self.stand_in(value_type(info.ty))),
+            (Role::ReadWrite, Shape::Vector(count)) => {
+                Ok(b.bundle(&[self.vector(operand, count, info)?, self.stand_ins(value_type(info.ty), count.into())]))
+            }
             (_, Shape::Address) => self.address(operand, info.space),
             (_, Shape::Vector(count)) => self.vector(operand, count, info),
             (_, Shape::Tuple { coordinates, .. }) => {
@@ -37,6 +40,7 @@ impl Body<'_, '_> {
                 {
                     self.source(operand, ScalarType::Pred)
                 }
+                Binding::Variable(_) if info.group.is_some() => self.address(operand, None),
                 _ => self.source(operand, info.ty),
             },
         }
@@ -98,13 +102,13 @@ impl Body<'_, '_> {
         let b = self.b;
         let value = match register {
             SpecialRegister::TotalSmemSize | SpecialRegister::AggrSmemSize => {
-                let variable = self.reached.shared(None, SharedVariable { size: None, align: 1 });
+                let variable = self.reached.dynamic_start();
                 let dynamic_start = b.emit(Op::SharedAddress { variable }, Type::I64);
                 let all = b.add(b.hidden(HiddenArgument::DynamicSharedBytes), b.zext(dynamic_start, Type::I32));
                 let is_total = register == SpecialRegister::TotalSmemSize;
                 if is_total { b.sub(all, b.emit(Op::ReservedBytes {}, Type::I32)) } else { all }
             }
-            _ => special::read(b, register, axis, self.block_shape).map_err(|Unsupported(reason)| {
+            _ => special::read(b, register, axis, self.shapes).map_err(|Unsupported(reason)| {
                 let diagnostic = Diagnostic::unsupported(self.span(operand), format!("`{register}` is not supported"));
                 Diagnostic { help: reason.map(Into::into), ..diagnostic }
             })?,

@@ -82,7 +82,7 @@ impl Body<'_, '_> {
             StateSpace::Shared => {
                 let size = (!variable.is_unsized()).then(|| variable.size());
                 let variable = self.reached.shared(Some(symbol), SharedVariable { size, align: variable.alignment() });
-                (Space::Shared, b.emit(Op::SharedAddress { variable }, Type::I64))
+                (Space::Shared, self.shapes.cluster.own(b, b.emit(Op::SharedAddress { variable }, Type::I64)))
             }
             _ => {
                 let name = &self.unit.module[self.unit.module[id].name];

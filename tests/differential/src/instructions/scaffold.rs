@@ -61,6 +61,26 @@ impl Builder<'_> {
             Membar(_) | MembarProxy(_) | Fence(_) | FenceProxy(_) | FenceRestricted(_) | FenceMbarrierInit(_) => {
                 Some(Vec::new())
             }
+            FenceAlias(_) | FenceAliasReads(_) | FenceClusterReads(_) => Some(Vec::new()),
+            FenceTensormap(_) => Some(given([("a", "[%uniform]")])),
+            Mapa(forms::Mapa { ty, space, .. }) | Getctarank(forms::Getctarank { ty, space, .. }) => {
+                self.in_cluster(ty, space)
+            }
+            BarrierClusterArrive(_) => {
+                self.after += "barrier.cluster.wait;";
+                Some(Vec::new())
+            }
+            BarrierClusterWait(_) => {
+                self.before += "barrier.cluster.arrive; ";
+                Some(Vec::new())
+            }
+            CpAsyncBulkLoad(i) => Some(self.bulk(ScalarType::B64, [i.to, i.from])),
+            CpAsyncBulkStore(i) => Some(self.bulk(ScalarType::B64, [i.to, i.from])),
+            CpReduceAsyncBulkShared(i) => Some(self.bulk(i.ty, [i.to, i.from])),
+            CpReduceAsyncBulkGlobal(i) => Some(self.bulk(i.ty, [i.to, i.from])),
+            StAsync(i) => Some(self.asynchronous(i.ty, i.ty.bytes() * i.vector.map_or(1, |v| v.count()), i.space)),
+            RedAsync(i) => Some(self.asynchronous(i.ty, i.ty.bytes(), i.space)),
+            StBulk(i) => Some([given([("size", "8")]), self.asynchronous(ScalarType::B64, 16, i.space)].concat()),
             Griddepcontrol(_) | CpAsyncCommitGroup(_) | CpAsyncWaitGroup(_) | CpAsyncWaitAll(_) => Some(Vec::new()),
             BarSync(_) | BarArrive(_) | BarRed(_) | BarrierSync(_) | BarrierArrive(_) | BarrierRed(_) => {
                 Some(self.barrier())
@@ -146,6 +166,82 @@ impl Builder<'_> {
         given([("a", "%pointer")])
     }
 
+    /// A word is loaded through the mapped address. Each block is a cluster of its own.
+    fn in_cluster(&mut self, ty: ScalarType, space: Option<StateSpace>) -> Option<Given> {
+        let address = match (ty, space) {
+            (ScalarType::U32, None) => return None,
+            (ScalarType::U32, _) => "%t",
+            (_, None) => "%pointer",
+            _ => "%state",
+        };
+        self.before += "cvt.u32.u64 %t, %shared; cvta.shared.u64 %pointer, %shared; mov.u64 %state, %shared; ";
+        if self.opcode.form().mnemonic == "getctarank" {
+            return Some(given([("a", address)]));
+        }
+        let (input, output) = (self.input(ScalarType::B32), self.output(32));
+        self.before += &format!("st.shared.b32 [%shared], {input}; ");
+        self.after +=
+            &format!("ld{}.b32 {output}, [{address}];", space.map_or(String::new(), |space| space.to_string()));
+        Some(given([("d", address), ("a", address), ("rank", "0")]))
+    }
+
+    /// Puts inputs in the first `bytes` at an address, and if it `is_shown`, outputs them afterwards.
+    fn fill(&mut self, ty: ScalarType, space: StateSpace, offset: u32, bytes: u32, is_shown: bool) {
+        let (base, plain) = (cell(space), register_type(ty.bits()));
+        for at in (offset..offset + bytes).step_by(ty.bytes() as usize) {
+            let input = self.input(ty);
+            self.before += &format!("st{space}{plain} [{base}+{at}], {input}; ");
+            if is_shown {
+                let output = self.output(ty.bits());
+                self.after += &format!("ld{space}{plain} {output}, [{base}+{at}]; ");
+            }
+        }
+    }
+
+    /// A barrier object of the thread's own, in `%object`, which expects so many bytes. An output shows that they came.
+    fn expect(&mut self, bytes: u32) {
+        let output = self.output(1);
+        self.before += &format!(
+            "{{ .shared .b64 objects[{BLOCK}]; .reg .b64 %object; mov.u64 %object, objects; mad.wide.u32 %object, %thread, 8, %object; \
+            mbarrier.init.shared.b64 [%object], 1; mbarrier.arrive.expect_tx.shared.b64 _, [%object], {bytes}; "
+        );
+        self.after += &format!(
+            "mbarrier.try_wait.parity.shared.b64 {output}, [%object], 0, 100000000; mbarrier.inval.shared.b64 [%object]; }} "
+        );
+    }
+
+    /// From the second half of a cell to the first half of one.
+    fn bulk(&mut self, ty: ScalarType, [to, from]: [StateSpace; 2]) -> Given {
+        let bytes = CELL / 2;
+        match to {
+            StateSpace::Global => self.after += "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; ",
+            _ => self.expect(bytes),
+        }
+        self.fill(ty, to, 0, bytes, true);
+        self.fill(ty, from, bytes, bytes, false);
+        self.before += "fence.proxy.async; ";
+        let (destination, source) = (format!("[{}]", cell(to)), format!("[{}+{bytes}]", cell(from)));
+        let places = given([("destination", &destination), ("source", &source), ("barrier", "[%object]")]);
+        let numbers =
+            given([("size", &bytes.to_string()), ("cta_mask", "1"), ("ignore_left", "3"), ("ignore_right", "2")]);
+        [places, numbers, self.hinted("")].concat()
+    }
+
+    /// A store or a reduction, which goes to global memory if it releases.
+    fn asynchronous(&mut self, ty: ScalarType, bytes: u32, written: Option<StateSpace>) -> Given {
+        let space =
+            if self.opcode.modifier("order") == Some("release") { StateSpace::Global } else { StateSpace::Shared };
+        let mut operands = given([("a", &format!("[{}]", if written.is_some() { cell(space) } else { "%pointer" }))]);
+        self.before += &format!("cvta{space}.u64 %pointer, {}; ", cell(space));
+        if self.opcode.modifier("completion").is_some() {
+            self.expect(bytes);
+            self.before += "cvta.shared.u64 %state, %object; ";
+            operands.extend(given([("barrier", if written.is_some() { "[%object]" } else { "[%state]" })]));
+        }
+        self.fill(ty, space, 0, bytes, true);
+        operands
+    }
+
     /// The whole warp, or its two halves side by side.
     fn members(&mut self) -> Given {
         given([("mask", if self.sources == Sources::Mixed && self.random.bool() { "%half" } else { "0xffffffff" })])
@@ -165,17 +261,19 @@ impl Builder<'_> {
     /// Each thread has a barrier object to itself. The outputs show at which later arrivals its phases end.
     fn mbarrier(&mut self, instruction: Instruction<()>) -> Given {
         let has = |name| self.opcode.modifier(name).is_some();
-        let expects = has("expect_tx") || matches!(instruction, Instruction::MbarrierExpectTx(_));
+        let expects = has("expect_tx") || self.opcode.form().mnemonic == "mbarrier.expect_tx";
         let (address, phase) =
             (if has("space") { "[%shared]" } else { "[%pointer]" }, if has("parity") { "0" } else { "%state" });
         self.before += "cvta.shared.u64 %pointer, %shared; ";
-        if !matches!(instruction, Instruction::MbarrierInit(_)) {
+        if self.opcode.form().mnemonic != "mbarrier.init" {
             self.before +=
                 "mbarrier.init.shared.b64 [%shared], 4; mbarrier.arrive.noComplete.shared.b64 %state, [%shared], 1; ";
         }
         match instruction {
             Instruction::MbarrierInval(_) => self.after += "mbarrier.init.shared.b64 [%shared], 3; ",
-            Instruction::MbarrierCompleteTx(_) => self.before += "mbarrier.expect_tx.shared.b64 [%shared], 2; ",
+            Instruction::MbarrierCompleteTx(_) | Instruction::MbarrierCompleteTxMulticast(_) => {
+                self.before += "mbarrier.expect_tx.shared.b64 [%shared], 2; "
+            }
             Instruction::CpAsyncMbarrierArrive(_) => self.after += "cp.async.wait_all; ",
             _ if expects => self.after += "mbarrier.complete_tx.shared.b64 [%shared], 2; ",
             _ => {}
@@ -193,6 +291,7 @@ impl Builder<'_> {
             ("phase", phase),
             ("state", if arrives_elsewhere(&self.opcode) { "_" } else { "%state" }),
             ("time_limit", "20"),
+            ("cta_mask", "1"),
         ])
     }
 }

@@ -140,12 +140,20 @@ impl Block<'_> {
                 }
                 (i.d, result)
             }
+            Fma(i) if !i.oob => {
+                let finish = Finish { relu: i.relu, ..Finish::new(i.ty, Some(i.rounding), i.ftz, i.sat) };
+                (i.d, self.fma(i.ty, finish, [i.a, i.b, i.c]))
+            }
             Fma(i) => {
                 let finish = Finish { relu: i.relu, ..Finish::new(i.ty, Some(i.rounding), i.ftz, i.sat) };
-                // The manual does not say which NaN stands for "out of bounds".
-                let open =
-                    i.oob && [i.a, i.b, i.c].into_iter().any(|x| self.numbers(x, false).iter().any(|x| x.is_nan()));
-                (i.d, if open { Value::UNSPECIFIED } else { self.fma(i.ty, finish, [i.a, i.b, i.c]) })
+                // The manual does not say which NaN stands for "out of bounds". This is the hardware's.
+                let factors = [i.a, i.b].map(|factor| self.encodings(factor, false));
+                let [a, b, c] = [i.a, i.b, i.c].map(|operand| self.numbers(operand, false));
+                let result = |lane: usize| match factors.iter().any(|factor| factor[lane] & 0x7fff == 0x7ff7) {
+                    true => Lane::Exactly(0),
+                    false => finish.lane(sum(product(a[lane], b[lane]), c[lane], finish.mode)),
+                };
+                (i.d, each_lane(i.ty, result))
             }
             MadFloat(i) => (i.d, self.fma(i.ty, Finish::new(i.ty, i.rounding, i.ftz, i.sat), [i.a, i.b, i.c])),
             FmaMixed(i) => (i.d, self.fma(i.ty, Finish::new(i.ty, Some(i.rounding), false, i.sat), [i.a, i.b, i.c])),

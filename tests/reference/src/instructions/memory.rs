@@ -7,7 +7,7 @@ use super::float::{Extremum, Finish, each_lane, lanes};
 use super::unsupported;
 use crate::block::Block;
 use crate::format::{sum, widen};
-use crate::memory::{locate, window};
+use crate::memory::{in_block, locate, owner, window};
 use crate::program::Operand;
 use crate::value::{Value, extend, truncate};
 use crate::{Error, Result};
@@ -16,7 +16,7 @@ fn length(vector: Option<Vector>) -> usize {
     vector.map_or(1, |vector| vector.count() as usize)
 }
 
-/// A block is a cluster of its own.
+/// One window of generic addresses holds the shared memory of the whole cluster.
 fn within_block(space: StateSpace) -> StateSpace {
     if space == StateSpace::SharedCluster { StateSpace::Shared } else { space.canonical() }
 }
@@ -48,8 +48,20 @@ impl Block<'_> {
                 );
             }
             Isspacep(i) => {
-                let (space, (found, _)) = (within_block(i.space), locate(self.bits(i.a) as u64));
-                self.write(i.p, found == space || (found, space) == (StateSpace::Param, StateSpace::Global));
+                let (space, (found, address)) = (within_block(i.space), locate(self.bits(i.a) as u64));
+                let is_elsewhere = i.space.canonical() == StateSpace::Shared && owner(address) != self.rank();
+                self.write(
+                    i.p,
+                    found == space && !is_elsewhere || (found, space) == (StateSpace::Param, StateSpace::Global),
+                );
+            }
+            Mapa(i) => {
+                let address = in_block(self.bits(i.a) as u64, self.word(i.rank));
+                self.write(i.d, address);
+            }
+            Getctarank(i) => {
+                let rank = owner(self.bits(i.a) as u64);
+                self.write(i.d, rank);
             }
             Alloca(i) => {
                 let (size, alignment) = (self.word(i.size), i.align.map_or(8, |align| self.word(align)));
@@ -86,22 +98,24 @@ impl Block<'_> {
             }
             Red(i) => drop(self.update(i.op, i.noftz, [i.a, i.b], None, length(i.vector))?),
             CpAsync(i) => self.copy(i)?,
-            CpAsyncMbarrierArrive(i) => drop(self.count_down(i.a, i.noinc.into(), 0, 0)?),
+            CpAsyncMbarrierArrive(i) => {
+                let (_, address) = self.address(i.a);
+                self.count_down(address, i.noinc.into(), 0, 0)?;
+            }
             CreatepolicyRange(forms::CreatepolicyRange { d, .. })
             | CreatepolicyFractional(forms::CreatepolicyFractional { d, .. })
             | CreatepolicyCvt(forms::CreatepolicyCvt { d, .. }) => self.write(d, Value::UNSPECIFIED),
             Discard(i) => drop(self.each_element(i.a, 128, |_, _, _, _| Some(Value::UNSPECIFIED))?),
             Prefetch(_) | Prefetchu(_) | Applypriority(_) => {}
-            CpAsyncCommitGroup(_) | CpAsyncWaitGroup(_) | CpAsyncWaitAll(_) => {}
             Membar(_) | MembarProxy(_) | Fence(_) | FenceProxy(_) | FenceRestricted(_) => {}
-            FenceMbarrierInit(_) | FenceTensormap(_) => {}
+            FenceMbarrierInit(_) | FenceTensormap(_) | FenceAlias(_) | FenceAliasReads(_) | FenceClusterReads(_) => {}
             _ => return unsupported(),
         }
         Ok(())
     }
 
     /// Loads `count` elements, and stores what `replace` makes of each, given its state space, index and value.
-    fn each_element(
+    pub(super) fn each_element(
         &mut self,
         address: Operand,
         count: usize,
@@ -122,7 +136,7 @@ impl Block<'_> {
         (0..count).map(element).collect()
     }
 
-    fn update(
+    pub(super) fn update(
         &mut self,
         op: AtomicOp,
         noftz: bool,
@@ -184,7 +198,7 @@ pub(super) fn update_integer(op: AtomicOp, ty: ScalarType, old: u128, b: u128, c
     }
 }
 
-fn update_float(op: AtomicOp, ty: ScalarType, old: u128, operand: u128, ftz: bool) -> Value {
+pub(super) fn update_float(op: AtomicOp, ty: ScalarType, old: u128, operand: u128, ftz: bool) -> Value {
     let finish = Finish::new(ty, None, ftz, false);
     let (format, [a, b]) = (finish.format, [old, operand].map(|bits| lanes(finish.format, bits, ftz)));
     each_lane(ty, |lane| match op {

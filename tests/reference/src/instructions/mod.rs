@@ -2,6 +2,7 @@
 
 mod approximate;
 mod barrier;
+mod bulk;
 mod compare;
 mod control;
 mod convert;
@@ -9,8 +10,10 @@ mod float;
 mod integer;
 mod logic;
 mod memory;
+mod tensor;
 mod video;
 mod warp;
+mod warpgroup;
 
 use crate::block::Block;
 use crate::program::Step;
@@ -28,7 +31,10 @@ impl Block<'_> {
             "convert" => self.convert(instruction),
             "video" => self.video(instruction),
             "movement" => self.movement(instruction),
-            "memory" | "atomic" | "asynchronous" => self.access(instruction),
+            "memory" | "atomic" => self.access(instruction),
+            "asynchronous" => self.asynchronous(instruction),
+            "bulk" => self.bulk(instruction),
+            "tensor_core" => self.warpgroup(instruction),
             "control" => self.control(instruction),
             "warp" => self.offer(instruction),
             "barrier" => self.barrier(instruction),

@@ -45,8 +45,13 @@ impl Block<'_> {
         Ok(())
     }
 
+    /// Holds the thread until its whole warp is at the instruction.
+    pub(super) fn wait_for_warp(&mut self) {
+        self.thread_mut().state = State::AtWarp { mask: Some(u32::MAX), value: Value::default() };
+    }
+
     /// Completes each of the warp's operations whose members have all arrived or exited.
-    pub(crate) fn meet_in_warp(&mut self, warp: Range<usize>) {
+    pub(crate) fn meet_in_warp(&mut self, warp: Range<usize>) -> Result<()> {
         for first in warp.clone() {
             let State::AtWarp { mask, .. } = self.threads[first].state else { continue };
             let opcode = self.threads[first].step(self.program).opcode;
@@ -65,13 +70,14 @@ impl Block<'_> {
             };
             for &(lane, own) in offers.iter().flatten() {
                 self.current = warp.start + lane as usize;
-                self.take_result(lane, own, offers.as_deref().unwrap_or_default());
+                self.take_result(lane, own, offers.as_deref().unwrap_or_default())?;
                 self.thread_mut().state = State::Running;
             }
         }
+        Ok(())
     }
 
-    fn take_result(&mut self, lane: u32, own: Value, offers: &Offers) {
+    fn take_result(&mut self, lane: u32, own: Value, offers: &Offers) -> Result<()> {
         let (members, equal) = (lanes_where(offers, |_| true), lanes_where(offers, |bits| bits == own.bits));
         match self.thread().step(self.program).instruction {
             Instruction::Shfl(i) => {
@@ -111,8 +117,14 @@ impl Block<'_> {
                 self.write(i.p, lane == members.trailing_zeros());
             }
             Instruction::Activemask(i) => self.write(i.d, members),
+            Instruction::Wgmma(i) => self.multiply(i)?,
+            Instruction::TensormapCpFenceproxy(i) => {
+                let (to, from, size) = (self.address(i.destination), self.address(i.source), self.word(i.size));
+                self.copy_bytes(to, from, size, |_| true)?;
+            }
             _ => {}
         }
+        Ok(())
     }
 
     /// The lane that `lane` reads from, if that is in range.

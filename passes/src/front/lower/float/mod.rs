@@ -14,8 +14,9 @@ use order::Extremum;
 pub use order::compare;
 use ptx_parser::{AtomicOp, Instruction, Rounding, ScalarType};
 
-use super::{Lowered, UNTRANSLATED, unsupported};
-use crate::ir::{Approximation, Builder, Clamp, FloatMode, FloatOp, Round, Value, Values};
+use super::{Lowered, UNTRANSLATED};
+use crate::ir::{Approximation, Builder, Clamp, FloatMode, FloatOp, Round, Type, Value, Values};
+use crate::tensor_map::OUT_OF_BOUNDS_NAN;
 
 pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
     use FloatOp::{Abs, Add, Div, Fma, Max, Min, Mul, Neg};
@@ -30,11 +31,11 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
             (i.d, Arithmetic::new(Add, i.ty, i.rounding, i.ftz, i.sat).apply(b, &[i.a, subtrahend(b, i.ty, i.b)]))
         }
         Instruction::MulFloat(i) => (i.d, Arithmetic::new(Mul, i.ty, i.rounding, i.ftz, i.sat).apply(b, &[i.a, i.b])),
-        Instruction::Fma(i) if i.oob => return unsupported("the encoding of the out-of-bounds NaN is not documented"),
         Instruction::Fma(i) => {
             let fma = Arithmetic::new(Fma, i.ty, Some(i.rounding), i.ftz, i.sat);
             let fma = if i.relu { Arithmetic { clamp: Clamp::Relu, ..fma } } else { fma };
-            (i.d, fma.apply(b, &[i.a, i.b, i.c]))
+            let result = fma.apply(b, &[i.a, i.b, i.c]);
+            (i.d, if i.oob { zero_out_of_bounds(b, result, [i.a, i.b]) } else { result })
         }
         Instruction::MadFloat(i) => {
             (i.d, Arithmetic::new(Fma, i.ty, i.rounding, i.ftz, i.sat).apply(b, &[i.a, i.b, i.c]))
@@ -97,6 +98,15 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
     };
     b.define(destination, result);
     Ok(())
+}
+
+/// Clears each 16-bit lane in which a factor is what a tensor copy fills with, of either sign.
+fn zero_out_of_bounds(b: &Builder, result: Value, factors: [Value; 2]) -> Value {
+    let [x, y] = factors.map(|factor| b.split(factor, Type::I16));
+    let is_outside = |half| b.eq(b.and(half, 0x7fff), u32::from(OUT_OF_BOUNDS_NAN));
+    let lane =
+        |(nth, half): (usize, Value)| b.select(b.or(is_outside(x[nth]), is_outside(y[nth])), b.like(half, 0), half);
+    b.join(&b.split(result, Type::I16).into_iter().enumerate().map(lane).collect::<Values>())
 }
 
 /// What an atomic `add`, `min` or `max` of a float type leaves in memory. The result has the type of `old`, which may

@@ -1,11 +1,12 @@
 //! The matrix instructions of a warp. Most are one operation of the IR, which [`crate::legalise::matrix`] expands.
 
+pub mod warpgroup;
 mod wmma;
 
 use ptx_parser::{BoolOp, Instruction, Layout, MatrixShape, Rounding, ScalarType, StateSpace};
 
-use super::{Lowered, float, unsupported};
-use crate::ir::{Builder, Element, Op, Product, Space, Sum, Type, Value};
+use super::{Lowered, float, shared_address, unsupported};
+use crate::ir::{Builder, Element, Op, Product, Sum, Type, Value};
 
 pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
     let fragment = |registers| b.vector(&b.items(registers));
@@ -95,7 +96,6 @@ fn element(ty: ScalarType) -> Element {
     }
 }
 
-/// A generic address of a row must point into shared memory.
 fn row_address(b: &Builder, space: Option<StateSpace>, address: Value) -> Value {
-    b.zext(if space.is_none() { b.from_generic(Space::Shared, address) } else { address }, Type::I32)
+    b.zext(shared_address(b, space, address), Type::I32)
 }

@@ -114,6 +114,17 @@ impl Transfer {
         Ok(Self { to, from, extent })
     }
 
+    /// A copy that has the same effect: the address, the pitch and the rows per slice of its destination and of its
+    /// source, and its extent.
+    pub fn describe(&self) -> ([[u64; 3]; 2], Extent) {
+        let [width, height, depth] = self.extent;
+        let side = |rows: Rows| {
+            let pitch = if height > 1 { rows.pitch } else { width };
+            [rows.address, pitch, rows.slice_pitch.checked_div(pitch).filter(|_| depth > 1).unwrap_or(height)]
+        };
+        ([self.to, self.from].map(side), self.extent)
+    }
+
     pub(crate) fn run(&self, stream: &runtime::Stream) -> Result {
         if self.extent.contains(&0) {
             return Ok(());

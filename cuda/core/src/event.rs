@@ -27,8 +27,10 @@ impl Event {
         CUDA_ERROR_INVALID_VALUE.unless(flags & !known == 0)?;
         CUDA_ERROR_NOT_SUPPORTED.unless(flags & CU_EVENT_INTERPROCESS as u32 == 0)?;
         let is_timed = flags & CU_EVENT_DISABLE_TIMING as u32 == 0;
-        let recording = Arc::new(Recording { is_timed, latest: Mutex::new(Recorded::Never) });
-        Handle::new(context.handle, Self { recording, context: context.handle, captured: Mutex::default() })
+        let handle = Handle::reserve();
+        let recording = Arc::new(Recording { event: handle.number(), is_timed, latest: Mutex::new(Recorded::Never) });
+        handle.assign(context.handle, Self { recording, context: context.handle, captured: Mutex::default() })?;
+        Ok(handle)
     }
 
     /// In a capture, `as_node` asks for a node instead of a point to depend on.

@@ -10,6 +10,8 @@ use crate::sys::CUmemAccess_flags::CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
 /// A memset whose range was in bounds when it was made.
 #[derive(Clone)]
 pub struct Fill {
+    /// As the caller gave them: the address, the pitch, the width and the height.
+    given: [u64; 4],
     to: Rows,
     extent: Extent,
     value: [u8; 4],
@@ -29,7 +31,20 @@ impl Fill {
         if !extent.contains(&0) {
             to.require_access(extent, CU_MEM_ACCESS_FLAGS_PROT_READWRITE)?;
         }
-        Ok(Self { to, extent, value: value.to_le_bytes(), element_size })
+        Ok(Self { given: [address, pitch, width, height], to, extent, value: value.to_le_bytes(), element_size })
+    }
+
+    pub fn parameters(&self) -> CUDA_MEMSET_NODE_PARAMS {
+        let [_, pitch, width, height] = self.given.map(|size| size as usize);
+        let value = u32::from_le_bytes(self.value);
+        CUDA_MEMSET_NODE_PARAMS {
+            dst: self.given[0],
+            pitch,
+            value,
+            elementSize: self.element_size as u32,
+            width,
+            height,
+        }
     }
 
     /// An empty fill has none.

@@ -11,6 +11,7 @@ pub mod error;
 pub mod event;
 pub mod fill;
 pub mod graph;
+pub mod graph_memory;
 pub mod handle;
 pub mod hint;
 pub mod image;
@@ -25,6 +26,7 @@ pub mod pool;
 pub mod process;
 pub mod stream;
 pub mod texture;
+pub mod value;
 
 /// The driver API's types and constants. Its functions are never called.
 pub use cudarc::driver::sys;

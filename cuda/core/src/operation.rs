@@ -8,17 +8,22 @@ use parking_lot::Mutex;
 use crate::copy::Transfer;
 use crate::error::*;
 use crate::fill::Fill;
+use crate::graph_memory::GraphMemory;
 use crate::launch::Launch;
 use crate::process;
 use crate::sys::CUgraphNodeType::{self, *};
+use crate::value::ValueOperation;
 
 #[derive(Clone)]
 pub enum Operation {
     Launch(Launch),
     Copy(Transfer),
     Fill(Fill),
-    /// Is called unless the work before it has failed.
-    Host(Arc<dyn Fn() + Send + Sync>),
+    Values(Arc<[ValueOperation]>),
+    Allocate(Arc<GraphMemory>),
+    Free(Arc<GraphMemory>),
+    /// Is called unless the work before it has failed. The addresses of the function and its data are only remembered.
+    Host(Arc<dyn Fn() + Send + Sync>, [usize; 2]),
     /// A child graph, in an order that it may run in. It holds no further children.
     Sequence(Arc<[Operation]>),
     Empty,
@@ -30,6 +35,8 @@ pub enum Operation {
 
 /// The part of an event that operations see: where it was last recorded.
 pub struct Recording {
+    /// The number of the event's handle.
+    pub event: usize,
     pub(crate) is_timed: bool,
     pub(crate) latest: Mutex<Recorded>,
 }
@@ -65,7 +72,13 @@ impl Operation {
             Self::Launch(launch) => launch.run(stream),
             Self::Copy(transfer) => transfer.run(stream),
             Self::Fill(fill) => fill.run(stream),
-            Self::Host(function) => {
+            Self::Values(operations) => operations.iter().try_for_each(|operation| operation.run(stream)),
+            Self::Allocate(memory) => {
+                memory.hand_out();
+                Ok(())
+            }
+            Self::Free(memory) => memory.take_back(),
+            Self::Host(function, _) => {
                 let function = function.clone();
                 call_on_host(stream, move |status| _ = (status == CUDA_SUCCESS).then(&*function))
             }
@@ -89,6 +102,14 @@ impl Operation {
         }
     }
 
+    pub(crate) fn waits_for_a_value(&self) -> bool {
+        match self {
+            Self::Values(operations) => operations.iter().any(ValueOperation::waits),
+            Self::Sequence(operations) => operations.iter().any(Self::waits_for_a_value),
+            _ => false,
+        }
+    }
+
     /// One operation that runs all of these in order.
     pub(crate) fn sequence<'a>(operations: impl IntoIterator<Item = &'a Self>) -> Self {
         let flat = operations.into_iter().flat_map(|operation| match operation {
@@ -103,7 +124,10 @@ impl Operation {
             Self::Launch(_) => CU_GRAPH_NODE_TYPE_KERNEL,
             Self::Copy(_) => CU_GRAPH_NODE_TYPE_MEMCPY,
             Self::Fill(_) => CU_GRAPH_NODE_TYPE_MEMSET,
-            Self::Host(_) => CU_GRAPH_NODE_TYPE_HOST,
+            Self::Values(_) => CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+            Self::Allocate(_) => CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+            Self::Free(_) => CU_GRAPH_NODE_TYPE_MEM_FREE,
+            Self::Host(..) => CU_GRAPH_NODE_TYPE_HOST,
             Self::Sequence(_) => CU_GRAPH_NODE_TYPE_GRAPH,
             Self::Empty | Self::Hold(_) => CU_GRAPH_NODE_TYPE_EMPTY,
             Self::Wait(_) => CU_GRAPH_NODE_TYPE_WAIT_EVENT,

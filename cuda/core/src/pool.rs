@@ -8,8 +8,10 @@ use parking_lot::Mutex;
 
 use crate::device::Device;
 use crate::error::*;
+use crate::graph_memory::GraphMemory;
 use crate::handle::{Handle, Object, ROOT};
 use crate::memory::{self, MemoryKind};
+use crate::operation::Operation;
 use crate::stream::Stream;
 use crate::sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
 use crate::sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
@@ -85,10 +87,13 @@ impl Pool {
     }
 
     pub fn allocate(self: Arc<Self>, stream: &Stream, len: u64) -> Result<u64> {
-        require_uncaptured(stream)?;
         CUDA_ERROR_INVALID_VALUE.unless(stream.context.device.ordinal == self.device.ordinal)?;
         if len == 0 {
             return Ok(0);
+        }
+        if stream.capture_point().is_some() {
+            let memory = GraphMemory::new(&stream.context, len)?;
+            return stream.enqueue(Operation::Allocate(memory.clone())).map(|()| memory.address);
         }
         let mut usage = self.usage.lock();
         CUDA_ERROR_OUT_OF_MEMORY.unless(self.limit == 0 || len <= self.limit - usage.bytes)?;
@@ -129,10 +134,10 @@ impl Pool {
 
 /// Frees memory after the work that is in `stream`, and does not wait for that.
 pub fn free(stream: &Stream, address: u64) -> Result {
-    require_uncaptured(stream)?;
-    if address == 0 { Ok(()) } else { memory::free_later(address) }
-}
-
-fn require_uncaptured(stream: &Stream) -> Result {
-    stream.forbid_capture().map_err(|error| error.code.explained("graphs cannot allocate or free memory"))
+    match GraphMemory::at(address) {
+        Some(memory) => stream.enqueue(Operation::Free(memory)),
+        None if address == 0 => Ok(()),
+        None if stream.capture_point().is_none() => memory::free_later(address),
+        None => Err(CUDA_ERROR_INVALID_VALUE.because("a graph can free only what a graph has allocated")),
+    }
 }

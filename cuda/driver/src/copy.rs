@@ -223,4 +223,41 @@ api!(
     fn cuMemcpyAtoHAsync_v2(to: u64, from: Handle<Array>, offset: u64, len: u64, stream: Handle<Stream>) {
         resolve(stream)?.enqueue(linear(Rows::any(to), in_array(from, offset, len)?, len)?)
     }
+
+    /// Of each set of attributes, only the first word matters: when the source may be read.
+    #[since(13000)]
+    #[per_thread("_ptsz")]
+    fn cuMemcpyBatchAsync_v2(
+        to: In<u64>,
+        from: In<u64>,
+        lens: In<u64>,
+        count: usize,
+        attributes: In<[u32; 6]>,
+        _first_copies: In<usize>,
+        attribute_count: usize,
+        stream: Handle<Stream>,
+    ) {
+        const DURING_CALL: u32 = sys::CUmemcpySrcAccessOrder::CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL as u32;
+        let (stream, [to, from, lens]) = (resolve(stream)?, [to.slice(count)?, from.slice(count)?, lens.slice(count)?]);
+        let must_wait = attributes.slice(attribute_count)?.iter().any(|words| words[0] == DURING_CALL);
+        let copies = (0..count).map(|index| linear(Rows::any(to[index]), Rows::any(from[index]), lens[index]));
+        copies.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(|copy| stream.enqueue(copy))?;
+        if must_wait { stream.synchronize() } else { Ok(()) }
+    }
+
+    #[per_thread("_ptsz")]
+    fn cuMemcpyBatchAsync(
+        to: In<u64>,
+        from: In<u64>,
+        lens: In<u64>,
+        count: usize,
+        attributes: In<[u32; 6]>,
+        first_copies: In<usize>,
+        attribute_count: usize,
+        culprit: Out<usize>,
+        stream: Handle<Stream>,
+    ) {
+        culprit.set_if_wanted(usize::MAX);
+        cuMemcpyBatchAsync_v2(to, from, lens, count, attributes, first_copies, attribute_count, stream)
+    }
 );

@@ -86,7 +86,7 @@ api!(
         can.set(0)
     }
 
-    /// No graph has memory of its own.
+    /// Graphs hold no memory beyond that of their nodes.
     fn cuDeviceGraphMemTrim(device: i32) {
         Device::get(device).map(drop)
     }

@@ -20,6 +20,15 @@ pub fn device_at([kind, ordinal]: Location) -> Result<&'static Device> {
     Device::get(ordinal as i32)
 }
 
+/// The enumerations that the structure starts with may hold anything, so it is not read whole.
+pub unsafe fn pool_device(properties: In<sys::CUmemPoolProps>) -> Result<&'static Device> {
+    let [kind, shared_as, place, ordinal] = properties.cast::<[u32; 4]>().get()?;
+    if kind != CU_MEM_ALLOCATION_TYPE_PINNED as u32 || shared_as != 0 {
+        return Err(CUDA_ERROR_NOT_SUPPORTED.explained("pools can be neither managed nor shared between processes"));
+    }
+    device_at([place, ordinal])
+}
+
 /// The others are `int`s.
 fn is_size(attribute: CUmemPool_attribute) -> bool {
     (CU_MEMPOOL_ATTR_RELEASE_THRESHOLD..=CU_MEMPOOL_ATTR_USED_MEM_HIGH).contains(&attribute)
@@ -54,14 +63,10 @@ api!(
         pool.get()?.make_current(Device::get(device)?)
     }
 
-    /// The enumerations that the structure starts with may hold anything, so it is not read whole.
     fn cuMemPoolCreate(pool: Out<Handle<Pool>>, properties: In<sys::CUmemPoolProps>) {
-        let [kind, shared_as, place, ordinal] = properties.cast::<[u32; 4]>().get()?;
-        if kind != CU_MEM_ALLOCATION_TYPE_PINNED as u32 || shared_as != 0 {
-            return Err(CUDA_ERROR_NOT_SUPPORTED.explained("pools can be neither managed nor shared between processes"));
-        }
+        let device = pool_device(properties)?;
         let limit = (&raw const (*properties).maxSize).get()?;
-        pool.set_with(|| Pool::create(device_at([place, ordinal])?, limit as u64))
+        pool.set_with(|| Pool::create(device, limit as u64))
     }
 
     fn cuMemPoolDestroy(pool: Handle<Pool>) {

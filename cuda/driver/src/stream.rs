@@ -17,6 +17,10 @@ pub unsafe fn callback(function: CUhostFn, data: usize) -> Result<impl Fn() + Se
     Ok(move || function(data as _))
 }
 
+pub unsafe fn host_call(function: CUhostFn, data: usize) -> Result<Operation> {
+    Ok(Operation::Host(Arc::new(callback(function, data)?), [function.map_or(0, |function| function as usize), data]))
+}
+
 api!(
     fn cuStreamCreate(stream: Out<Handle<Stream>>, non_blocking: u32) {
         let context = Context::current()?;
@@ -101,7 +105,7 @@ api!(
 
     #[per_thread("_ptsz")]
     fn cuLaunchHostFunc(stream: Handle<Stream>, function: CUhostFn, data: usize) {
-        resolve(stream)?.enqueue(Operation::Host(Arc::new(callback(function, data)?)))
+        resolve(stream)?.enqueue(host_call(function, data)?)
     }
 
     /// The last parameter only says whether to spin while waiting.

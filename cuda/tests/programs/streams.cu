@@ -120,11 +120,6 @@ static void pools() {
     OK(cudaDeviceGetDefaultMemPool(&pool, 0));
     CHECK(current == pool);
     GIVES(cudaErrorInvalidValue, cudaMemPoolDestroy(pool));
-
-    cudaGraph_t graph;
-    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    GIVES(cudaErrorStreamCaptureUnsupported, cudaMallocAsync(&other, 4, stream));
-    GIVES(cudaErrorStreamCaptureInvalidated, cudaStreamEndCapture(stream, &graph));
 }
 
 int main() {

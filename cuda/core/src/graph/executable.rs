@@ -91,6 +91,11 @@ impl Executable {
 
     pub(crate) fn run(&self, stream: &runtime::Stream) -> Result {
         let (steps, mut latest) = (self.steps.lock(), self.latest.lock());
+        if self.flags & u64::from(Flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH.0) == 0
+            && enabled(&steps).any(|step| matches!(step, Operation::Allocate(memory) if memory.is_handed_out()))
+        {
+            return Err(CUDA_ERROR_INVALID_VALUE.because("what the graph's last launch allocated is not freed yet"));
+        }
         latest.iter().try_for_each(|latest| stream.wait_for(latest))?;
         enabled(&steps).try_for_each(|operation| operation.run(stream))?;
         *latest = Some(stream.record_untimed()?);

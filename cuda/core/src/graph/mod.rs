@@ -70,12 +70,16 @@ impl Contents {
         BTreeSet::from_iter(self.edges.neighbors_directed(node, direction)).into_iter().collect()
     }
 
-    /// The nodes by their age, except that each follows its dependencies. Fails if there is a cycle.
+    /// The nodes by their age, except that each follows its dependencies, and that waits for values come as late as
+    /// they can, since another branch may write the value. Fails if there is a cycle.
     fn sorted(&self) -> Result<Vec<Handle<Node>>> {
         algo::toposort(&self.edges, None).map_err(|_| CUDA_ERROR_INVALID_VALUE.because("the graph has a cycle"))?;
         let (dependencies, mut sorted) = (Reversed(&self.edges), Vec::new());
         let mut search = DfsPostOrder::empty(dependencies);
-        for &node in self.vertices.keys() {
+        let waits = self.vertices.iter().filter(|(_, vertex)| vertex.operation.waits_for_a_value());
+        let behind_waits = Dfs { stack: waits.map(|(&node, _)| node).collect(), ..Dfs::empty(&self.edges) };
+        let late = BTreeSet::from_iter(behind_waits.iter(&self.edges));
+        for &node in self.vertices.keys().filter(|node| !late.contains(node)).chain(&late) {
             search.move_to(node);
             sorted.extend((&mut search).iter(dependencies));
         }
@@ -151,6 +155,21 @@ impl Graph {
         self.contents.lock().edges.all_edges().map(|(from, to, ())| [from, to]).collect()
     }
 
+    /// Its nodes and edges in Graphviz's language.
+    pub fn to_dot(&self) -> String {
+        let contents = self.contents.lock();
+        let nodes = contents.vertices.iter().map(|(node, Vertex { operation, .. })| {
+            let label = match operation {
+                Operation::Launch(launch) => launch.function().name.to_string_lossy().into_owned(),
+                other => format!("{:?}", other.node_type()).replace("CU_GRAPH_NODE_TYPE_", ""),
+            };
+            format!("  {} [label={label:?}];\n", node.number())
+        });
+        let edges =
+            contents.edges.all_edges().map(|(from, to, ())| format!("  {} -> {};\n", from.number(), to.number()));
+        format!("digraph {{\n{}}}\n", String::from_iter(nodes.chain(edges)))
+    }
+
     /// All its work as it is now, for a node of another graph.
     pub fn as_child(&self) -> Result<Operation> {
         let (holds, contents) = (self.holds(), self.contents.lock());
@@ -186,6 +205,10 @@ impl Node {
 
     pub fn kind(&self) -> Result<CUgraphNodeType> {
         self.with_vertex(|vertex| Ok(vertex.operation.node_type()))
+    }
+
+    pub fn operation(&self) -> Result<Operation> {
+        self.with_vertex(|vertex| Ok(vertex.operation.clone()))
     }
 
     /// Takes the parameters of another operation of the same type.

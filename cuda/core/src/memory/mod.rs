@@ -4,6 +4,7 @@ pub mod mapping;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use parking_lot::RwLock;
 use runtime::Buffer;
@@ -255,6 +256,41 @@ pub(crate) fn free_later(address: u64) -> Result {
 /// Keeps `object` until the allocation at `address` is freed.
 pub(crate) fn attach(address: u64, object: impl Object) -> Result {
     Handle::new(Region::holding(address, 1)?.owner, object).map(drop)
+}
+
+/// Frees an allocation when it is dropped, unless its context has done so.
+pub(crate) struct Lease(Handle<Owner>);
+
+impl Lease {
+    pub fn of(address: u64) -> Result<Self> {
+        Region::holding(address, 1).map(|region| Self(region.owner))
+    }
+
+    pub fn is_of(&self, region: &Region) -> bool {
+        self.0 == region.owner
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.forget();
+    }
+}
+
+/// Reads an aligned word of 4 or 8 bytes in pinned or registered memory, or with `new` exchanges it.
+pub(crate) fn access_word(address: u64, bytes: usize, new: Option<u64>) -> Result<u64> {
+    let regions = REGIONS.read();
+    let holds = |region: &Region| region.kind == MemoryKind::Host && region.contains(address, bytes as u64);
+    CUDA_ERROR_INVALID_VALUE.unless(regions.range(..=address).next_back().is_some_and(|(_, region)| holds(region)))?;
+    // SAFETY: The lock keeps the memory from being freed.
+    Ok(unsafe {
+        match (bytes, new) {
+            (4, None) => AtomicU32::from_ptr(address as _).load(SeqCst).into(),
+            (4, Some(new)) => AtomicU32::from_ptr(address as _).swap(new as u32, SeqCst).into(),
+            (_, None) => AtomicU64::from_ptr(address as _).load(SeqCst),
+            (_, Some(new)) => AtomicU64::from_ptr(address as _).swap(new, SeqCst),
+        }
+    })
 }
 
 /// Like [`free`], for pinned memory.

@@ -17,6 +17,8 @@ use crate::sys::CUstreamCaptureMode::{self, *};
 
 struct Capture {
     graph: Arc<Graph>,
+    /// Whether the graph was made for it, and goes if it fails.
+    owns_graph: bool,
     origin: Handle<Stream>,
     /// The thread that must end it, unless the mode is relaxed.
     thread: Option<ThreadId>,
@@ -71,6 +73,12 @@ impl Capture {
         self.status.invalidated.load(SeqCst)
     }
 
+    fn discard(&self) {
+        if self.owns_graph {
+            self.graph.handle.forget();
+        }
+    }
+
     /// Releases all streams, and returns the nodes that each had got to.
     fn end(&self) -> Vec<Handle<Node>> {
         self.status.ended.store(true, SeqCst);
@@ -81,18 +89,27 @@ impl Capture {
 }
 
 impl Stream {
-    pub fn begin_capture(&self, mode: CUstreamCaptureMode) -> Result {
+    /// Captures into a new graph, or into the caller's `graph` after the nodes of `frontier`.
+    pub fn begin_capture(
+        &self,
+        mode: CUstreamCaptureMode,
+        graph: Option<Arc<Graph>>,
+        frontier: &[Handle<Node>],
+    ) -> Result {
+        let is_known = |&node| graph.as_ref().is_some_and(|graph| graph.contains(node));
+        CUDA_ERROR_INVALID_VALUE.unless(frontier.iter().all(is_known))?;
         CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED.unless(!self.is_legacy())?;
         let mut slot = self.capture.lock();
         CUDA_ERROR_ILLEGAL_STATE.unless(slot.is_none())?;
         let capture = Capture {
-            graph: Graph::create()?,
+            owns_graph: graph.is_none(),
+            graph: graph.map_or_else(Graph::create, Ok)?,
             origin: self.handle,
             thread: (mode != CU_STREAM_CAPTURE_MODE_RELAXED).then(|| thread::current().id()),
             status: Arc::default(),
             members: Mutex::default(),
         };
-        self.enrol(&mut slot, CapturePoint { capture: Arc::new(capture), frontier: Vec::new() });
+        self.enrol(&mut slot, CapturePoint { capture: Arc::new(capture), frontier: frontier.to_vec() });
         Ok(())
     }
 
@@ -106,7 +123,7 @@ impl Stream {
             CUDA_ERROR_STREAM_CAPTURE_INVALIDATED.unless(!capture.is_invalidated())?;
             CUDA_ERROR_STREAM_CAPTURE_UNJOINED.unless(ends.iter().all(|node| joined.contains(node)))
         };
-        check().map(|()| capture.graph.handle).inspect_err(|_| _ = capture.graph.handle.forget())
+        check().map(|()| capture.graph.handle).inspect_err(|_| capture.discard())
     }
 
     pub fn capture_info(&self) -> Result<Option<CaptureInfo>> {
@@ -149,7 +166,7 @@ impl Stream {
     pub(super) fn abandon_capture(&self) {
         if let Some(point) = self.capture_point().filter(|point| point.capture.origin == self.handle) {
             point.capture.end();
-            point.capture.graph.handle.forget();
+            point.capture.discard();
         }
     }
 

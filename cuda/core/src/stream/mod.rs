@@ -153,7 +153,7 @@ impl Stream {
         self.context.order.submit(&self.queue, work)
     }
 
-    pub(crate) fn forbid_capture(&self) -> Result {
+    fn forbid_capture(&self) -> Result {
         self.capture.lock().as_ref().map_or(Ok(()), |point| point.invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED))
     }
 }

@@ -8,7 +8,7 @@ use rt::{cudaExtent, cudaMemcpy3DParms, cudaMemcpy3DPeerParms, cudaPitchedPtr, c
 
 use super::prelude::*;
 use super::registry::variable;
-use crate::copy::complete;
+use crate::copy::{complete, cuMemcpyBatchAsync, cuMemcpyBatchAsync_v2};
 
 pub type Kind = Raw<cudaMemcpyKind>;
 
@@ -188,4 +188,35 @@ api!(
         let (to, from) = (Side::Array(to, [to_x, to_y, 0]), Side::Array(from, [from_x, from_y, 0]));
         complete(between(to, from, [width, height, 1], kind)?)
     }
+
+    #[per_thread("_ptds")]
+    fn cudaMemcpyArrayToArray(
+        to: Handle<Array>,
+        to_x: u64,
+        to_y: u64,
+        from: Handle<Array>,
+        from_x: u64,
+        from_y: u64,
+        len: u64,
+        kind: Kind,
+    ) {
+        let [width, height, _] = as_rows(to, len)?;
+        if as_rows(from, len)?[0] != width {
+            return Err(CUDA_ERROR_NOT_SUPPORTED.explained("a copy of several rows needs arrays of the same width"));
+        }
+        cudaMemcpy2DArrayToArray(to, to_x, to_y, from, from_x, from_y, width, height, kind)
+    }
 );
+
+forward! {
+    use in_context;
+
+    cudaMemcpyBatchAsync + "_ptsz" = cuMemcpyBatchAsync_v2(
+        to: In<u64>, from: In<u64>, lens: In<u64>, count: usize, attributes: In<[u32; 6]>, first_copies: In<usize>,
+        attribute_count: usize, stream: Handle<Stream>
+    );
+    cudaMemcpyBatchAsync_12 + "_ptsz" = cuMemcpyBatchAsync(
+        to: In<u64>, from: In<u64>, lens: In<u64>, count: usize, attributes: In<[u32; 6]>, first_copies: In<usize>,
+        attribute_count: usize, culprit: Out<usize>, stream: Handle<Stream>
+    );
+}

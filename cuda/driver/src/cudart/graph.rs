@@ -6,12 +6,13 @@ use cuda_core::event::Event;
 use cuda_core::graph::{Executable, Graph, Node, UserObject};
 use cuda_core::hint;
 use cuda_core::launch::Shape;
+use cuda_core::memory::{MemoryKind, Region};
 use cuda_core::module::Function;
 use cuda_core::operation::Operation;
 use rt::{cudaKernelNodeParams, cudaMemcpy3DParms, dim3};
 use sys::{
-    CUDA_GRAPH_INSTANTIATE_PARAMS, CUDA_HOST_NODE_PARAMS as HostCall, CUDA_MEMSET_NODE_PARAMS as Memset,
-    CUgraphEdgeData, CUgraphExecUpdateResultInfo, CUlaunchAttributeID,
+    CUDA_GRAPH_INSTANTIATE_PARAMS, CUDA_HOST_NODE_PARAMS as HostCall, CUDA_MEM_ALLOC_NODE_PARAMS_v1 as Allocation,
+    CUDA_MEMSET_NODE_PARAMS as Memset, CUgraphEdgeData, CUgraphExecUpdateResultInfo, CUlaunchAttributeID,
 };
 
 use super::copy::{Kind, copy_3d, from_symbol, linear, to_symbol};
@@ -19,7 +20,10 @@ use super::launch::shape;
 use super::prelude::*;
 use super::registry;
 use crate::graph::executable::*;
+use crate::graph::memory::*;
 use crate::graph::nodes::{Parameters, add, *};
+use crate::graph::queries::*;
+use crate::graph::tagged::{HEADER_BYTES, Tagged};
 use crate::graph::*;
 
 unsafe fn launch(kernel: In<cudaKernelNodeParams>) -> Result<Operation> {
@@ -27,6 +31,16 @@ unsafe fn launch(kernel: In<cudaKernelNodeParams>) -> Result<Operation> {
     let function = Function::here(registry::function(kernel.func.addr())?)?;
     let shape = shape(kernel.gridDim, kernel.blockDim, kernel.sharedMemBytes as usize)?;
     crate::launch::operation(function, shape, kernel.kernelParams.cast(), kernel.extra.cast())
+}
+
+unsafe fn tagged(parameters: Tagged) -> Result<Operation> {
+    match parameters.kind()? {
+        sys::CUgraphNodeType::CU_GRAPH_NODE_TYPE_KERNEL => launch(parameters.member()),
+        sys::CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEMCPY => {
+            copy_3d(parameters.member::<cudaMemcpy3DParms>().byte_add(HEADER_BYTES))
+        }
+        _ => parameters.operation(),
+    }
 }
 
 /// Defines the functions that add a type of node, and change it in a graph and in an executable graph.
@@ -71,6 +85,8 @@ nodes! {
 
     cudaGraphAddHostNode, cudaGraphHostNodeSetParams,
     cudaGraphExecHostNodeSetParams(call: In<HostCall>) => call.operation();
+
+    cudaGraphAddNode_12, cudaGraphNodeSetParams, cudaGraphExecNodeSetParams(parameters: Tagged) => tagged(parameters);
 }
 
 api!(
@@ -88,6 +104,44 @@ api!(
             kernelParams: list.cast_mut().cast(),
             extra: null_mut(),
         })
+    }
+
+    fn cudaGraphMemcpyNodeGetParams(node: Handle<Node>, copy: Out<cudaMemcpy3DParms>) {
+        use rt::cudaMemcpyKind::*;
+        let (sides, extent) = described_copy(node)?;
+        let [width, height, depth] = extent.map(|size| size as usize);
+        let [dstPtr, srcPtr] = sides.map(|[address, pitch, rows]| rt::cudaPitchedPtr {
+            ptr: address as _,
+            pitch: pitch as usize,
+            xsize: width,
+            ysize: rows as usize,
+        });
+        let on_device =
+            |[address, ..]: [u64; 3]| Region::find(address).is_some_and(|region| region.kind != MemoryKind::Host);
+        let kind = match sides.map(on_device) {
+            [false, false] => cudaMemcpyHostToHost,
+            [true, false] => cudaMemcpyHostToDevice,
+            [false, true] => cudaMemcpyDeviceToHost,
+            [true, true] => cudaMemcpyDeviceToDevice,
+        };
+        copy.set(cudaMemcpy3DParms {
+            dstPtr,
+            srcPtr,
+            extent: rt::cudaExtent { width, height, depth },
+            kind,
+            ..std::mem::zeroed()
+        })
+    }
+
+    fn cudaGraphAddNode(
+        node: NodesOut,
+        graph: Handle<Graph>,
+        after: Nodes,
+        edges: In<CUgraphEdgeData>,
+        count: usize,
+        parameters: Tagged,
+    ) {
+        require_default_edges(edges, count).and_then(|()| cudaGraphAddNode_12(node, graph, after, count, parameters))
     }
 );
 
@@ -138,6 +192,33 @@ forward! {
     cudaGraphAddEventWaitNode = cuGraphAddEventWaitNode(
         node: NodesOut, graph: Handle<Graph>, after: Nodes, count: usize, event: Handle<Event>
     );
+    cudaGraphEventRecordNodeGetEvent = cuGraphEventRecordNodeGetEvent(node: Handle<Node>, event: Out<usize>);
+    cudaGraphEventWaitNodeGetEvent = cuGraphEventWaitNodeGetEvent(node: Handle<Node>, event: Out<usize>);
+    cudaGraphEventRecordNodeSetEvent = cuGraphEventRecordNodeSetEvent(node: Handle<Node>, event: Handle<Event>);
+    cudaGraphEventWaitNodeSetEvent = cuGraphEventWaitNodeSetEvent(node: Handle<Node>, event: Handle<Event>);
+    cudaGraphExecEventRecordNodeSetEvent = cuGraphExecEventRecordNodeSetEvent(
+        executable: Handle<Executable>, node: Handle<Node>, event: Handle<Event>
+    );
+    cudaGraphExecEventWaitNodeSetEvent = cuGraphExecEventWaitNodeSetEvent(
+        executable: Handle<Executable>, node: Handle<Node>, event: Handle<Event>
+    );
+    cudaGraphAddMemAllocNode = cuGraphAddMemAllocNode(
+        node: NodesOut, graph: Handle<Graph>, after: Nodes, count: usize, wanted: Out<Allocation>
+    );
+    cudaGraphAddMemFreeNode = cuGraphAddMemFreeNode(
+        node: NodesOut, graph: Handle<Graph>, after: Nodes, count: usize, address: u64
+    );
+    cudaGraphMemAllocNodeGetParams = cuGraphMemAllocNodeGetParams(node: Handle<Node>, allocation: Out<Allocation>);
+    cudaGraphMemFreeNodeGetParams = cuGraphMemFreeNodeGetParams(node: Handle<Node>, address: Out<u64>);
+    cudaDeviceGetGraphMemAttribute = cuDeviceGetGraphMemAttribute(
+        device: i32, attribute: Raw<sys::CUgraphMem_attribute>, bytes: Out<u64>
+    );
+    cudaDeviceSetGraphMemAttribute = cuDeviceSetGraphMemAttribute(
+        device: i32, attribute: Raw<sys::CUgraphMem_attribute>, bytes: In<u64>
+    );
+    cudaGraphMemsetNodeGetParams = cuGraphMemsetNodeGetParams(node: Handle<Node>, parameters: Out<Memset>);
+    cudaGraphHostNodeGetParams = cuGraphHostNodeGetParams(node: Handle<Node>, function_and_data: Out<[usize; 2]>);
+    cudaGraphDebugDotPrint = cuGraphDebugDotPrint(graph: Handle<Graph>, file: Text, flags: u32);
     cudaGraphKernelNodeGetAttribute = cuGraphKernelNodeGetAttribute(
         node: Handle<Node>, id: Raw<CUlaunchAttributeID>, value: Out<hint::Value>
     );

@@ -57,6 +57,10 @@ forward! {
     );
     cudaStreamWaitEvent + "_ptsz" = cuStreamWaitEvent(stream: Handle<Stream>, event: Handle<Event>, external: u32);
     cudaStreamBeginCapture + "_ptsz" = cuStreamBeginCapture_v2(stream: Handle<Stream>, mode: Raw<CUstreamCaptureMode>);
+    cudaStreamBeginCaptureToGraph + "_ptsz" = cuStreamBeginCaptureToGraph(
+        stream: Handle<Stream>, graph: Handle<Graph>, after: Nodes, edges: In<CUgraphEdgeData>, count: usize,
+        mode: Raw<CUstreamCaptureMode>
+    );
     cudaStreamEndCapture + "_ptsz" = cuStreamEndCapture(stream: Handle<Stream>, graph: Out<Handle<Graph>>);
     cudaStreamIsCapturing + "_ptsz" = cuStreamIsCapturing(stream: Handle<Stream>, status: Out<CUstreamCaptureStatus>);
     cudaStreamGetCaptureInfo + "_ptsz" = cuStreamGetCaptureInfo_v3(

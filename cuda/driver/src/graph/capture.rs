@@ -14,14 +14,26 @@ api!(
     #[since(10010)]
     #[per_thread("_ptsz")]
     fn cuStreamBeginCapture_v2(stream: Handle<Stream>, mode: Raw<CUstreamCaptureMode>) {
-        resolve(stream)?.begin_capture(mode.get()?)
+        resolve(stream)?.begin_capture(mode.get()?, None, &[])
+    }
+
+    #[per_thread("_ptsz")]
+    fn cuStreamBeginCaptureToGraph(
+        stream: Handle<Stream>,
+        graph: Handle<Graph>,
+        after: Nodes,
+        edges: In<CUgraphEdgeData>,
+        count: usize,
+        mode: Raw<CUstreamCaptureMode>,
+    ) {
+        require_default_edges(edges, count)?;
+        resolve(stream)?.begin_capture(mode.get()?, Some(graph.get()?), after.slice(count)?)
     }
 
     #[per_thread("_ptsz")]
     fn cuStreamEndCapture(stream: Handle<Stream>, graph: Out<Handle<Graph>>) {
         graph.set_if_wanted(Handle::NULL);
-        let captured = resolve(stream)?.end_capture()?;
-        graph.set(captured).inspect_err(|_| _ = captured.forget())
+        resolve(stream)?.end_capture().map(|captured| graph.set_if_wanted(captured))
     }
 
     #[per_thread("_ptsz")]

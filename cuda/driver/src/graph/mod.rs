@@ -2,7 +2,10 @@
 
 pub mod capture;
 pub mod executable;
+pub mod memory;
 pub mod nodes;
+pub mod queries;
+pub mod tagged;
 
 use std::iter;
 use std::ptr::{null, null_mut};
@@ -35,7 +38,7 @@ unsafe fn give_nodes(
     count.set(len.min(capacity))
 }
 
-unsafe fn require_default_edges(data: In<CUgraphEdgeData>, count: usize) -> Result {
+pub unsafe fn require_default_edges(data: In<CUgraphEdgeData>, count: usize) -> Result {
     CUDA_ERROR_NOT_SUPPORTED.unless(data.is_null() || data.slice(count)?.iter().all(|&edge| edge == DEFAULT_EDGE))
 }
 

@@ -1,7 +1,6 @@
 //! Adds each type of node to a graph, and changes its parameters there or in an executable graph.
 
 use std::ptr::null_mut;
-use std::sync::Arc;
 
 use cuda_core::context::Context;
 use cuda_core::event::Event;
@@ -20,7 +19,7 @@ use super::{Nodes, NodesOut};
 use crate::copy::copy_3d;
 use crate::launch::{self, shape};
 use crate::prelude::*;
-use crate::stream::callback;
+use crate::stream::host_call;
 
 /// What the caller passes to describe a node.
 pub trait Parameters {
@@ -62,7 +61,7 @@ impl Parameters for In<Memset> {
 impl Parameters for In<HostCall> {
     unsafe fn operation(self) -> Result<Operation> {
         let HostCall { fn_, userData } = self.get()?;
-        Ok(Operation::Host(Arc::new(callback(fn_, userData as usize)?)))
+        host_call(fn_, userData as usize)
     }
 }
 
@@ -76,6 +75,14 @@ impl Parameters for Operation {
     unsafe fn operation(self) -> Result<Operation> {
         Ok(self)
     }
+}
+
+pub fn record(event: Handle<Event>) -> Result<Operation> {
+    Ok(Operation::Record(event.get()?.recording.clone()))
+}
+
+pub fn wait(event: Handle<Event>) -> Result<Operation> {
+    Ok(Operation::Wait(event.get()?.recording.clone()))
 }
 
 pub unsafe fn add(
@@ -145,11 +152,11 @@ api!(
         count: usize,
         event: Handle<Event>,
     ) {
-        add(node, graph, after, count, Operation::Record(event.get()?.recording.clone()))
+        add(node, graph, after, count, record(event)?)
     }
 
     fn cuGraphAddEventWaitNode(node: NodesOut, graph: Handle<Graph>, after: Nodes, count: usize, event: Handle<Event>) {
-        add(node, graph, after, count, Operation::Wait(event.get()?.recording.clone()))
+        add(node, graph, after, count, wait(event)?)
     }
 
     fn cuGraphKernelNodeGetParams(node: Handle<Node>, kernel: Out<KernelV1>) {
@@ -242,5 +249,21 @@ api!(
     fn cuGraphKernelNodeCopyAttributes(to: Handle<Node>, from: Handle<Node>) {
         let copy = from.get()?.with_hints(|hints| Ok(hints.clone()))?;
         to.get()?.with_hints(|hints| Ok(std::mem::replace(hints, copy))).map(drop)
+    }
+
+    fn cuGraphEventRecordNodeSetEvent(node: Handle<Node>, event: Handle<Event>) {
+        node.get()?.set(record(event)?)
+    }
+
+    fn cuGraphEventWaitNodeSetEvent(node: Handle<Node>, event: Handle<Event>) {
+        node.get()?.set(wait(event)?)
+    }
+
+    fn cuGraphExecEventRecordNodeSetEvent(executable: Handle<Executable>, node: Handle<Node>, event: Handle<Event>) {
+        executable.get()?.set(node, record(event)?)
+    }
+
+    fn cuGraphExecEventWaitNodeSetEvent(executable: Handle<Executable>, node: Handle<Node>, event: Handle<Event>) {
+        executable.get()?.set(node, wait(event)?)
     }
 );

@@ -1,11 +1,12 @@
 //! Allocation, and what an address points to.
 
 pub mod mapping;
+pub mod value;
 
 use cuda_core::context::Context;
 use cuda_core::memory::{self, MemoryKind, Region};
-use cuda_core::process;
 use cuda_core::stream::Stream;
+use cuda_core::{graph_memory, process};
 use sys::CUmemAttach_flags::{self, CU_MEM_ATTACH_SINGLE};
 use sys::CUpointer_attribute::{self, *};
 
@@ -74,7 +75,7 @@ api!(
 
     #[since(3020)]
     fn cuMemFree_v2(address: u64) {
-        if address == 0 { process::require_ready() } else { memory::free(address) }
+        if address == 0 { process::require_ready() } else { graph_memory::free_any(address) }
     }
 
     fn cuMemFreeHost(address: u64) {

@@ -5,6 +5,7 @@
 //! function or a build stay here instead, and another thread submits them once that has ended.
 
 use std::collections::VecDeque;
+use std::slice;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -16,6 +17,9 @@ use crate::{Error, Result};
 /// After each batch of this many commands, the submitter waits for the batch before it. A program that never
 /// synchronises would otherwise fill the driver's memory.
 const BATCH: u32 = 1024;
+
+/// Where the device is the host, a copy or a fill of up to this many bytes is quicker done than handed to a driver.
+const HOST_BYTES: usize = 256 << 10;
 
 /// See [`backend::Queue`] for what each requires.
 pub(crate) enum Command {
@@ -50,6 +54,26 @@ impl Command {
 }
 
 impl Command {
+    /// Does it on this thread if it is a small copy or fill, and says whether it was.
+    ///
+    /// # Safety
+    /// As for [`Queue::submit`], and the host can address the memory.
+    unsafe fn run_on_host(&self) -> bool {
+        // SAFETY: The caller's promise.
+        unsafe {
+            match *self {
+                Self::Copy { to, from, len: len @ ..=HOST_BYTES } => std::ptr::copy(from as *const u8, to as _, len),
+                Self::Fill { to, ref pattern, len: len @ ..=HOST_BYTES } => match pattern[..] {
+                    [a, b] => slice::from_raw_parts_mut(to as _, len / 2).fill([a, b]),
+                    [a, b, c, d] => slice::from_raw_parts_mut(to as _, len / 4).fill([a, b, c, d]),
+                    _ => std::ptr::write_bytes(to as *mut u8, pattern[0], len),
+                },
+                _ => return false,
+            }
+        }
+        true
+    }
+
     /// Makes the command for each piece of a copy, from its offset and its length.
     pub fn copier(to: u64, from: u64) -> impl Fn(u64, usize) -> Self {
         move |offset, len| Self::Copy { to: to + offset, from: from + offset, len }
@@ -60,6 +84,8 @@ type SharedProgram = Arc<Mutex<Box<dyn backend::Program>>>;
 
 /// A [`Value`] that owns its bytes.
 pub(crate) enum Argument {
+    /// Up to eight bytes, and their number.
+    Word([u8; 8], usize),
     Bytes(Vec<u8>),
     Other(Value<'static>),
 }
@@ -67,6 +93,11 @@ pub(crate) enum Argument {
 impl From<Value<'_>> for Argument {
     fn from(value: Value<'_>) -> Self {
         match value {
+            Value::Bytes(bytes) if bytes.len() <= 8 => {
+                let mut word = [0; 8];
+                word[..bytes.len()].copy_from_slice(bytes);
+                Self::Word(word, bytes.len())
+            }
             Value::Bytes(bytes) => Self::Bytes(bytes.to_vec()),
             Value::Pointer(address) => Self::Other(Value::Pointer(address)),
             Value::LocalMemory(bytes) => Self::Other(Value::LocalMemory(bytes)),
@@ -112,6 +143,8 @@ pub(crate) struct Queue {
     state: Mutex<State>,
     /// While it is busy, all commands go through it.
     held: Jobs,
+    /// See [`backend::Queue::is_host`].
+    is_host: bool,
     submitter: Arc<Mutex<Submitter>>,
 }
 
@@ -121,6 +154,8 @@ struct State {
     /// What the next mark will place.
     next: Point,
     in_batch: u32,
+    /// How many callers are in [`Queue::together`].
+    gathering: u32,
     last_batch: Option<Point>,
     /// Host memory that commands read, each with a point after them.
     kept: VecDeque<(Point, Vec<u8>)>,
@@ -158,6 +193,7 @@ impl Submitter {
                 Command::Launch { program, arguments, grid, block } => {
                     let mut program = program.lock();
                     (0..).zip(&arguments).try_for_each(|(index, argument)| match argument {
+                        Argument::Word(word, len) => program.set_argument(index, Value::Bytes(&word[..*len])),
                         Argument::Bytes(bytes) => program.set_argument(index, Value::Bytes(bytes)),
                         Argument::Other(value) => program.set_argument(index, *value),
                     })?;
@@ -168,7 +204,7 @@ impl Submitter {
     }
 
     fn submit_late(&mut self, command: Command) {
-        if let Err(error) = self.submit(command) {
+        if let Err(error) = self.submit(command).and_then(|()| self.queue.flush()) {
             // A wait that fails must still mean that nothing is running.
             _ = self.queue.mark(Timing::Untimed).and_then(|marker| marker.wait());
             self.failure = Some(error);
@@ -197,22 +233,39 @@ impl Backlog {
 
 impl Queue {
     pub fn new(queue: Box<dyn backend::Queue>) -> Self {
-        let submitter = Arc::new(Mutex::new(Submitter { queue, failure: None }));
-        Self { state: Mutex::default(), held: Jobs::default(), submitter }
+        let (is_host, submitter) = (queue.is_host(), Arc::new(Mutex::new(Submitter { queue, failure: None })));
+        Self { state: Mutex::default(), held: Jobs::default(), is_host, submitter }
     }
 
     /// # Safety
     /// What the method of [`backend::Queue`] with the command's name requires.
     pub unsafe fn submit(&self, command: Command) -> Result<Backlog> {
         let mut state = self.state.lock();
+        // SAFETY: The caller's promise, and no command is before it.
+        if self.is_host && matches!(state.progress, Progress::Idle) && unsafe { command.run_on_host() } {
+            return Ok(Backlog(None));
+        }
         state.progress = Progress::Unmarked;
         if self.held.is_busy() || command.waits_for_host() {
             let submitter = self.submitter.clone();
             self.held.push(move || submitter.lock().submit_late(command));
         } else {
-            self.submitter.lock().submit(command)?;
+            let mut submitter = self.submitter.lock();
+            submitter.submit(command)?;
+            if state.gathering == 0 {
+                submitter.queue.flush()?;
+            }
         }
         Ok(self.count(&mut state))
+    }
+
+    /// Lets the driver start what `submit` submits all at once, which is cheaper. Gives a point after it.
+    pub fn together<T>(&self, submit: impl FnOnce() -> T) -> (T, Point) {
+        self.state.lock().gathering += 1;
+        let outcome = submit();
+        let mut state = self.state.lock();
+        state.gathering -= 1;
+        (outcome, self.place(&mut state, Timing::Untimed))
     }
 
     /// Holds up later commands until `point` is done.
@@ -233,6 +286,9 @@ impl Queue {
     /// Keeps `bytes` alive until the commands so far are done.
     pub fn keep(&self, bytes: Vec<u8>) {
         let mut state = self.state.lock();
+        if matches!(state.progress, Progress::Idle) {
+            return;
+        }
         while state.kept.pop_front_if(|(point, _)| matches!(point.is_done(), Ok(true))).is_some() {}
         let point = self.place(&mut state, Timing::Untimed);
         state.kept.push_back((point, bytes));

@@ -201,6 +201,13 @@ impl Stream {
         self.queue.call(move |outcome| function(outcome.and_then(|()| context.collect()))).wait()
     }
 
+    /// Lets `submit` add many commands, which may then not start before it returns or waits. That is cheaper than
+    /// starting each. Gives an untimed event after them.
+    pub fn together<T>(&self, submit: impl FnOnce() -> T) -> (T, Event) {
+        let (outcome, point) = self.queue.together(submit);
+        (outcome, Event { point, timing: Timing::Untimed, context: self.context.clone() })
+    }
+
     /// An event that happens after the commands so far, and notes the time.
     pub fn record(&self) -> Result<Event> {
         self.event(Timing::Timed)

@@ -29,8 +29,6 @@ impl Launch {
         let len = function.kernel.parameter_bytes() as usize;
         CUDA_ERROR_INVALID_VALUE.unless(parameters.len() >= len)?;
         parameters.truncate(len);
-        // A graph may be launched much later.
-        function.kernel.foresee(shape.block);
         Ok(Self { function, shape, parameters })
     }
 

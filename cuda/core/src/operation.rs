@@ -102,6 +102,13 @@ impl Operation {
         }
     }
 
+    /// Starts the build of a kernel that a graph may launch much later.
+    pub(crate) fn foresee(&self) {
+        if let Self::Launch(launch) = self {
+            launch.function().kernel.foresee(launch.shape().block);
+        }
+    }
+
     pub(crate) fn waits_for_a_value(&self) -> bool {
         match self {
             Self::Values(operations) => operations.iter().any(ValueOperation::waits),

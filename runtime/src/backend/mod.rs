@@ -131,8 +131,18 @@ pub(crate) enum Value<'a> {
     LocalMemory(u32),
 }
 
-/// Runs commands in order. Each starts without a further call, and no method waits for one.
+/// Runs commands in order. No method waits for one.
 pub(crate) trait Queue: Send {
+    /// Whether the device is the host's processor, and its memory is ordinary memory.
+    fn is_host(&self) -> bool {
+        false
+    }
+
+    /// Starts the commands so far, which may otherwise wait for the next marker.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// # Safety
     /// Each range is inside an allocation or is host memory, they do not overlap, at least one is an allocation, and
     /// both stay valid until the copy is done.

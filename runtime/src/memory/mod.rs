@@ -18,6 +18,10 @@ use crate::{DeviceInfo, Error, MemoryKind, Result, exit};
 /// What CUDA promises of every allocation. Sizes are rounded up to it too, as narrow atomics touch a whole word.
 const ALIGNMENT: u64 = 256;
 
+/// Up to this many freed blocks, of so many bytes in all, are kept for allocations of the same size.
+const SPARE_BLOCKS: usize = 16;
+const SPARE_BYTES: u64 = 64 << 20;
+
 /// The place and kind of a [`Buffer`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allocation {
@@ -56,13 +60,15 @@ struct Pool {
 struct Block {
     base: u64,
     len: u64,
+    kind: MemoryKind,
+    align: u64,
     pool: Arc<Pool>,
     driver: Arc<dyn Driver>,
 }
 
 impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: Only `Memory::retire` drops a block.
+        // SAFETY: A block is dropped only once it has been through `Memory::recycle`.
         unsafe { self.driver.free(self.base) };
         self.pool.taken.fetch_sub(self.len, SeqCst);
     }
@@ -113,6 +119,8 @@ pub(crate) struct Memory {
     own_queue: Queue,
     /// Drops what [`Memory::retire`] could not drop at once.
     reaper: Jobs,
+    /// Blocks that no command uses, the oldest first. Drivers are slow to allocate.
+    spare: Mutex<Vec<Block>>,
     device_pool: Arc<Pool>,
     /// The same as the device's, if that is integrated.
     host_pool: Arc<Pool>,
@@ -129,6 +137,7 @@ impl Memory {
             queues: Mutex::default(),
             own_queue: Queue::new(driver.queue()?),
             reaper: Jobs::default(),
+            spare: Mutex::default(),
             host_pool: if info.integrated { device_pool.clone() } else { pool(host_memory_bytes()) },
             device_pool,
             max_allocation_bytes: info.max_allocation_bytes,
@@ -144,9 +153,19 @@ impl Memory {
         let padded =
             padded.filter(|&size| size <= self.max_allocation_bytes).ok_or(Error::OutOfMemory { size: len })?;
         let pool = if kind == MemoryKind::Host { &self.host_pool } else { &self.device_pool };
-        let base = self.take(pool, len, || self.driver.allocate(kind, padded))?;
-        let block = Block { base, len, pool: pool.clone(), driver: self.driver.clone() };
-        let allocation = Allocation { address: base.next_multiple_of(align), len, kind };
+        let fits = |block: &mut Block| (block.len, block.kind, block.align) == (len, kind, align);
+        let spare = self.spare.lock().extract_if(.., fits).next();
+        let block = match spare {
+            Some(block) => {
+                pool.live.fetch_add(len, SeqCst);
+                block
+            }
+            None => {
+                let base = self.take(pool, len, || self.driver.allocate(kind, padded))?;
+                Block { base, len, kind, align, pool: pool.clone(), driver: self.driver.clone() }
+            }
+        };
+        let allocation = Allocation { address: block.base.next_multiple_of(align), len, kind };
         let entry = Entry { allocation, block: Some(block), uses: Mutex::default() };
         self.allocations.write().insert(allocation.address, entry);
         Ok(Buffer { memory: self.clone(), allocation, argument: allocation.address.to_le_bytes() })
@@ -158,6 +177,7 @@ impl Memory {
         pool.live.fetch_update(SeqCst, SeqCst, with_this).map_err(|_| Error::OutOfMemory { size: len })?;
         let taken = with_this(pool.taken.load(SeqCst)).and_then(|_| attempt().ok()).map(Ok).unwrap_or_else(|| {
             self.reaper.finish();
+            self.spare.lock().clear();
             attempt()
         });
         let taken = taken.map_err(|error| {
@@ -170,15 +190,32 @@ impl Memory {
 
     /// Drops `object` once the commands so far are done, without waiting for that. If one fails, it never does.
     pub fn retire(&self, object: impl Send + 'static) {
-        let queues = self.queues.lock().clone();
-        let tails = queues.iter().map(|queue| &**queue).chain([&self.own_queue]).filter_map(Queue::tail);
-        let pending = Vec::from_iter(tails.filter(|tail| !matches!(tail.is_done(), Ok(true))));
+        let pending = self.pending();
         if !pending.is_empty() {
             self.reaper.push(move || {
                 if pending.iter().try_for_each(Point::wait).is_err() {
                     std::mem::forget(object);
                 }
             });
+        }
+    }
+
+    /// The ends of the queues that have work.
+    fn pending(&self) -> Vec<Point> {
+        let queues = self.queues.lock().clone();
+        let tails = queues.iter().map(|queue| &**queue).chain([&self.own_queue]).filter_map(Queue::tail);
+        tails.filter(|tail| !matches!(tail.is_done(), Ok(true))).collect()
+    }
+
+    /// Like [`Memory::retire`], but a small block that is free at once becomes a spare.
+    fn recycle(&self, block: Block) {
+        if block.len > SPARE_BYTES || !self.pending().is_empty() {
+            return self.retire(block);
+        }
+        let mut spare = self.spare.lock();
+        spare.push(block);
+        while spare.len() > SPARE_BLOCKS || spare.iter().map(|block| block.len).sum::<u64>() > SPARE_BYTES {
+            spare.remove(0);
         }
     }
 
@@ -351,7 +388,7 @@ impl Drop for Buffer {
         if let Some(Entry { block: Some(block), .. }) = removed {
             block.pool.live.fetch_sub(block.len, SeqCst);
             // No new command can name the buffer, but any pending kernel may hold its address.
-            self.memory.retire(block);
+            self.memory.recycle(block);
         }
     }
 }

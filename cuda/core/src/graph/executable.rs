@@ -97,9 +97,9 @@ impl Executable {
             return Err(CUDA_ERROR_INVALID_VALUE.because("what the graph's last launch allocated is not freed yet"));
         }
         latest.iter().try_for_each(|latest| stream.wait_for(latest))?;
-        enabled(&steps).try_for_each(|operation| operation.run(stream))?;
-        *latest = Some(stream.record_untimed()?);
-        Ok(())
+        let (outcome, end) = stream.together(|| enabled(&steps).try_for_each(|operation| operation.run(stream)));
+        *latest = Some(end);
+        outcome
     }
 
     fn with_step<T>(&self, node: Handle<Node>, change: impl FnOnce(&mut Step) -> T) -> Result<T> {

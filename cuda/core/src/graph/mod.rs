@@ -119,6 +119,7 @@ impl Graph {
         let mut contents = self.contents.lock();
         let known = BTreeSet::from_iter(dependencies.iter().filter(|node| contents.vertices.contains_key(node)));
         CUDA_ERROR_INVALID_VALUE.unless(known.len() == dependencies.len())?;
+        operation.foresee();
         let vertex = Vertex { operation, hints: Hints::default(), original: Handle::NULL, lent: Vec::new() };
         let node = self.insert(&mut contents, vertex)?;
         contents.edges.extend(dependencies.iter().map(|&from| (from, node)));

@@ -1,7 +1,7 @@
 //! Libraries: code that belongs to no context, and is loaded into each one that uses it.
 
 use std::ffi::CString;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -29,6 +29,8 @@ pub struct Kernel {
     pub handle: Handle<Self>,
     pub library: Arc<Library>,
     pub name: CString,
+    /// The function that was last asked for, with the id of its context.
+    latest: Mutex<(u64, Weak<Function>)>,
 }
 
 impl Object for Kernel {}
@@ -51,7 +53,12 @@ impl Library {
     pub fn kernel(self: &Arc<Self>, name: &str) -> Result<Arc<Kernel>> {
         self.handle.member(name, |handle| {
             CUDA_ERROR_NOT_FOUND.unless(self.program.kernel_names().any(|known| known == name))?;
-            Ok(Kernel { handle, library: self.clone(), name: CString::new(name).unwrap_or_default() })
+            Ok(Kernel {
+                handle,
+                library: self.clone(),
+                name: CString::new(name).unwrap_or_default(),
+                latest: Mutex::default(),
+            })
         })
     }
 
@@ -67,7 +74,14 @@ impl Library {
 
 impl Kernel {
     pub fn function(&self, context: &Context) -> Result<Arc<Function>> {
-        self.library.module(context)?.function(&self.name.to_string_lossy())
+        if let (id, function) = &*self.latest.lock()
+            && let Some(function) = function.upgrade().filter(|_| *id == context.id)
+        {
+            return Ok(function);
+        }
+        let function = self.library.module(context)?.function(&self.name.to_string_lossy())?;
+        *self.latest.lock() = (context.id, Arc::downgrade(&function));
+        Ok(function)
     }
 
     /// A function that answers for it on `device`, whether or not a context is current there.

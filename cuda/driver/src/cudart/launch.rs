@@ -20,9 +20,10 @@ use crate::library::*;
 type Configuration = (dim3, dim3, usize, Handle<Stream>);
 
 thread_local! {
-    /// A launch's arguments may launch kernels too. It has no destructor, so that static destructors can use it.
-    static CONFIGURATIONS: RefCell<ManuallyDrop<Vec<Configuration>>> =
-        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    /// The latest configuration, and those below it: a launch's arguments may launch kernels too. It has no destructor,
+    /// so that static destructors can use it.
+    static CONFIGURATIONS: RefCell<(Option<Configuration>, ManuallyDrop<Vec<Configuration>>)> =
+        const { RefCell::new((None, ManuallyDrop::new(Vec::new()))) };
 }
 
 pub fn shape(grid: dim3, block: dim3, shared_bytes: usize) -> Result<Shape> {
@@ -41,12 +42,13 @@ api!(
     use at_any_time;
 
     fn __cudaPushCallConfiguration(grid: dim3, block: dim3, shared_bytes: usize, stream: Handle<Stream>) {
-        CONFIGURATIONS.with_borrow_mut(|stack| stack.push((grid, block, shared_bytes, stream)));
+        CONFIGURATIONS.with_borrow_mut(|(top, below)| below.extend(top.replace((grid, block, shared_bytes, stream))));
         Ok(())
     }
 
     fn __cudaPopCallConfiguration(grid: Out<dim3>, block: Out<dim3>, shared: Out<usize>, stream: Out<Handle<Stream>>) {
-        let top = CONFIGURATIONS.with_borrow_mut(|stack| stack.pop().inspect(|_| stack.shrink_to_fit()));
+        let top = CONFIGURATIONS
+            .with_borrow_mut(|(top, below)| top.take().or_else(|| below.pop().inspect(|_| below.shrink_to_fit())));
         let top = top.ok_or(cudaErrorMissingConfiguration)?;
         grid.set(top.0).and(block.set(top.1)).and(shared.set(top.2)).and(stream.set(top.3))
     }

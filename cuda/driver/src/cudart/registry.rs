@@ -33,6 +33,8 @@ struct Fatbin {
 struct Symbol {
     fatbin: Arc<Fatbin>,
     name: Arc<str>,
+    /// A kernel's handle, once it has been looked up.
+    found: OnceLock<Handle<Kernel>>,
 }
 
 type Symbols = RwLock<BTreeMap<usize, Symbol>>;
@@ -76,7 +78,9 @@ impl Fatbin {
             let [address, _] =
                 self.library()?.module(&*Context::current()?)?.variable(name, &[VariableKind::Managed])?;
             (*pointer as Out<u64>).set(address)?;
-            VARIABLES.write().insert(address as usize, Symbol { fatbin: self.clone(), name: name.clone() });
+            VARIABLES
+                .write()
+                .insert(address as usize, Symbol { fatbin: self.clone(), name: name.clone(), found: OnceLock::new() });
         }
         Ok(())
     }
@@ -91,15 +95,22 @@ pub unsafe fn rebind_managed() -> Result {
 pub unsafe fn kernel(entry: usize) -> Result<Arc<Kernel>> {
     let symbol = KERNELS.read().get(&entry).cloned();
     match symbol {
-        Some(Symbol { fatbin, name }) => fatbin.library()?.kernel(&name),
+        Some(Symbol { fatbin, name, .. }) => fatbin.library()?.kernel(&name),
         None => Ok(Handle::from_number(entry).find().ok_or(cudaErrorInvalidDeviceFunction)?),
     }
 }
 
 /// Like [`kernel`], in the form that the driver's functions take.
 pub unsafe fn function(entry: usize) -> Result<Handle<Function>> {
+    if let Some(found) = KERNELS.read().get(&entry).and_then(|symbol| symbol.found.get()) {
+        return Ok(found.cast());
+    }
     let own = Handle::<Function>::from_number(entry);
-    kernel(entry).map(|kernel| kernel.handle.cast()).or_else(|error| own.find().map(|_| own).ok_or(error))
+    let remember = |kernel: Arc<Kernel>| {
+        KERNELS.read().get(&entry).inspect(|symbol| _ = symbol.found.set(kernel.handle));
+        kernel.handle.cast()
+    };
+    kernel(entry).map(remember).or_else(|error| own.find().map(|_| own).ok_or(error))
 }
 
 /// The inverse of [`function`].
@@ -114,7 +125,7 @@ pub fn entry(function: &Function) -> Result<usize> {
 
 /// The address and the size of a variable in the current context.
 pub unsafe fn variable(symbol: usize) -> Result<[u64; 2]> {
-    let Symbol { fatbin, name } = VARIABLES.read().get(&symbol).cloned().ok_or(cudaErrorInvalidSymbol)?;
+    let Symbol { fatbin, name, .. } = VARIABLES.read().get(&symbol).cloned().ok_or(cudaErrorInvalidSymbol)?;
     let module = fatbin.library()?.module(&*Context::current()?)?;
     module.variable(&name, DATA).map_err(|_| cudaErrorInvalidSymbol.into())
 }
@@ -123,7 +134,7 @@ pub unsafe fn variable(symbol: usize) -> Result<[u64; 2]> {
 unsafe fn register(symbols: &Symbols, fatbin: usize, address: usize, name: Text) {
     let fatbin = FATBINS.read().get(&fatbin).cloned();
     if let (Some(fatbin), Ok(name)) = (fatbin, text(name)) {
-        symbols.write().entry(address).or_insert(Symbol { fatbin, name: name.into() });
+        symbols.write().entry(address).or_insert(Symbol { fatbin, name: name.into(), found: OnceLock::new() });
     }
 }
 

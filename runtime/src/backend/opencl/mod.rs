@@ -64,6 +64,16 @@ impl Adapter for ClDevice {
     }
 }
 
+impl ClContext {
+    /// Whether it is a CPU whose kernels and commands take any address of the process.
+    fn is_host(&self) -> bool {
+        let has = |name, flag: u64| self.device.value::<u64>(name) & flag != 0;
+        has(api::CL_DEVICE_TYPE, api::CL_DEVICE_TYPE_CPU)
+            && has(api::CL_DEVICE_SVM_CAPABILITIES, api::CL_DEVICE_SVM_FINE_GRAIN_SYSTEM)
+            && !self.memory.has_buffer_objects()
+    }
+}
+
 impl Drop for ClContext {
     fn drop(&mut self) {
         if let Some(anchor) = self.anchor {
@@ -96,9 +106,6 @@ impl Driver for Arc<ClContext> {
     }
 
     fn paging(&self) -> Option<&dyn Paging> {
-        let has = |name, flag: u64| self.device.value::<u64>(name) & flag != 0;
-        let takes_host_pages = has(api::CL_DEVICE_TYPE, api::CL_DEVICE_TYPE_CPU)
-            && has(api::CL_DEVICE_SVM_CAPABILITIES, api::CL_DEVICE_SVM_FINE_GRAIN_SYSTEM);
-        (takes_host_pages && !self.memory.has_buffer_objects()).then_some(&HostPaging)
+        self.is_host().then_some(&HostPaging)
     }
 }

@@ -13,6 +13,8 @@ pub struct ClProgram {
     pub kernel: Owned,
     /// For [`ClContext::with_indirect_access`].
     pub declared: Option<u64>,
+    /// The arguments of up to eight bytes that the kernel has already, by their index.
+    words: Vec<Option<u64>>,
     program: Owned,
     properties: Properties,
     context: Arc<ClContext>,
@@ -55,7 +57,7 @@ impl ClProgram {
         };
         let kernel = kernel.map_err(|cause| build_failure(entry, &cause, &log))?;
         let properties = properties(context, kernel.handle, log)?;
-        Ok(Self { kernel, declared: None, program, properties, context: context.clone() })
+        Ok(Self { kernel, declared: None, words: Vec::new(), program, properties, context: context.clone() })
     }
 }
 
@@ -106,6 +108,17 @@ impl Program for ClProgram {
 
     fn set_argument(&mut self, index: u32, value: Value<'_>) -> Result<()> {
         let (cl, kernel) = (self.context.cl, self.kernel.handle);
+        let word = match value {
+            Value::Bytes(bytes) if bytes.len() <= 8 => {
+                Some(bytes.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+            }
+            _ => None,
+        };
+        self.words.resize(self.words.len().max(index as usize + 1), None);
+        let known = &mut self.words[index as usize];
+        if word.is_some() && word == *known {
+            return Ok(());
+        }
         // SAFETY: `&mut self` keeps other threads off the kernel. The driver copies the bytes.
         unsafe {
             match value {
@@ -113,6 +126,8 @@ impl Program for ClProgram {
                 Value::LocalMemory(size) => call!(cl, clSetKernelArg(kernel, index, size as usize, null())),
                 Value::Pointer(address) => self.context.set_pointer(kernel, index, address),
             }
-        }
+        }?;
+        *known = word;
+        Ok(())
     }
 }

@@ -46,25 +46,26 @@ impl ClQueue {
     pub fn new(context: &Arc<ClContext>) -> Result<Self> {
         Ok(Self { queue: context.new_queue(!context.device.profiling_blocks)?, clock: None, context: context.clone() })
     }
-
-    /// OpenCL may sit on a command, and another queue may not wait for its event, until it is flushed.
-    fn flush(&self) -> Result<()> {
-        // SAFETY: The queue is live.
-        unsafe { call!(self.context.cl, clFlush(self.queue.handle)) }
-    }
 }
 
 impl Queue for ClQueue {
+    fn is_host(&self) -> bool {
+        self.context.is_host()
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        // SAFETY: The queue is live.
+        unsafe { call!(self.context.cl, clFlush(self.queue.handle)) }
+    }
+
     unsafe fn copy(&mut self, to: u64, from: u64, len: usize) -> Result<()> {
         // SAFETY: The caller's promise.
-        unsafe { self.context.copy(self.queue.handle, to, from, len) }?;
-        self.flush()
+        unsafe { self.context.copy(self.queue.handle, to, from, len) }
     }
 
     unsafe fn fill(&mut self, to: u64, pattern: &[u8], len: usize) -> Result<()> {
         // SAFETY: The caller's promise.
-        unsafe { self.context.fill(self.queue.handle, to, pattern, len) }?;
-        self.flush()
+        unsafe { self.context.fill(self.queue.handle, to, pattern, len) }
     }
 
     unsafe fn launch(&mut self, program: &mut dyn Program, grid: [u32; 3], block: [u32; 3]) -> Result<()> {
@@ -77,9 +78,8 @@ impl Queue for ClQueue {
         unsafe {
             self.context.with_indirect_access(kernel, &mut program.declared, || {
                 call!(cl, clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), null_mut()))
-            })?;
+            })
         }
-        self.flush()
     }
 
     fn mark(&mut self, timing: Timing) -> Result<Arc<dyn Marker>> {
@@ -90,15 +90,14 @@ impl Queue for ClQueue {
         let clock = self.clock.take().map_or_else(|| self.context.new_queue(true), Ok)?;
         let timed: Arc<dyn Marker> = Arc::new(self.context.marker(self.clock.insert(clock).handle, Some(&marker))?);
         // Later commands could otherwise take the device before the time is read.
-        self.wait_for(&timed).map(|()| timed)
+        self.wait_for(&timed).and_then(|()| self.flush()).map(|()| timed)
     }
 
     fn wait_for(&mut self, marker: &Arc<dyn Marker>) -> Result<()> {
         let marker: &ClEvent = marker.downcast()?;
         let (cl, queue) = (self.context.cl, self.queue.handle);
         // SAFETY: The list has one event, which the driver keeps for as long as it needs it.
-        unsafe { call!(cl, clEnqueueBarrierWithWaitList(queue, 1, &marker.event.handle, null_mut())) }?;
-        self.flush()
+        unsafe { call!(cl, clEnqueueBarrierWithWaitList(queue, 1, &marker.event.handle, null_mut())) }
     }
 }
 

@@ -84,8 +84,23 @@ fn memory_and_textures_work() {
 #[test]
 fn streams_pools_and_graphs_work_with_either_default_stream() {
     for flags in [["--default-stream=legacy", "-arch=sm_75"], ["--default-stream=per-thread", "-arch=sm_120"]] {
-        passes("streams.cu", &flags, "", &["graphs cannot allocate"]);
+        passes("streams.cu", &flags, "", &[]);
     }
+}
+
+#[test]
+fn virtual_memory_is_mapped_and_work_crosses_its_seams() {
+    passes("virtual_memory.cu", &[], "", &[]);
+}
+
+#[test]
+fn streams_write_values_and_wait_for_them() {
+    passes("values.cu", &[], "", &[]);
+}
+
+#[test]
+fn graphs_allocate_and_take_any_type_of_node() {
+    passes("graphs.cu", &[], "", &[]);
 }
 
 #[test]

@@ -50,8 +50,18 @@ fn subnormals_are_guarded_only_where_the_device_might_flush_them() {
 fn a_value_is_flushed_once() {
     let flushes = |body, target| count("OpSelect", body, &on(target));
     let chain = "mul.rn.ftz.f32 %x, %x, %y; mul.rn.ftz.f32 %x, %x, %z;";
-    assert_eq!(flushes(chain, Target::INTEL_GPU), 5, "three inputs and two results");
+    assert_eq!(flushes(chain, Target::INTEL_CPU), 5, "three inputs and two results");
     assert_eq!(flushes(chain, Target::AMD_GPU), 0);
+}
+
+#[test]
+fn sums_and_products_of_halves_and_integers_are_never_flushed() {
+    let sum = ".reg .b16 %h; .reg .pred %more; mov.f32 %x, 0.0;
+        again: cvt.u16.u32 %h, %n; cvt.f32.f16 %y, %h; cvt.rn.f32.s32 %z, %n; fma.rn.ftz.f32 %x, %y, %z, %x;
+        sub.u32 %n, %n, 1; setp.ne.u32 %more, %n, 0; @%more bra again;";
+    assert_eq!(count("OpSelect", sum, &on(Target::INTEL_CPU)), 0);
+    let product = sum.replace("0.0", "1.0").replace("%y, %z, %x", "%x, %y, %z");
+    assert_ne!(count("OpSelect", &product, &on(Target::INTEL_CPU)), 0);
 }
 
 #[test]

@@ -28,6 +28,11 @@ fn float_edges(format: Format) -> Vec<u64> {
     edges.extend(
         [0.5, 1.5, 2.0, 2.5, 3.0, 0.1, 127.5, 255.5, 448.0, 65504.0, 65520.0].map(|value| format.encode(value)),
     );
+    if format == Format::F32 {
+        // The limits of the tests by which a region rules out subnormals.
+        let limits = [-40, -103, 40].map(|power| format.encode(2f64.powi(power)));
+        edges.extend(limits.into_iter().flat_map(|limit| [limit - step, limit + step]));
+    }
     edges.extend([-25, -24, -14, 15, 23, 31, 32, 63, 64].map(|power| format.encode(2f64.powi(power))));
     distinct(
         edges
@@ -83,6 +88,32 @@ pub fn float_value(random: &mut Rng, format: Format) -> u64 {
     };
     let fraction = pattern(random) >> (64 - binade.ilog2());
     (exponent.min(highest) * binade + fraction) | if random.bool() { format.sign() } else { 0 }
+}
+
+/// One thread's f32, most of them in one binade at or just below the smallest factor or term that a region's tests let
+/// pass. They differ only in their last bits, so that a difference is as small as it can be.
+pub fn small_floats(random: &mut Rng, count: usize) -> Vec<u32> {
+    let mut near = |edge: i32| edge - random.choice([0, 0, 1, 1, 2, -1]).unwrap_or(0);
+    let [factor, term, product] = [-40, -103, -63].map(&mut near);
+    let powers = match random.u8(..8) {
+        0..=2 => [factor, factor, factor, 0],
+        3 | 4 => [term, term, term, 0],
+        5 => [factor, term, 2 * factor, -factor],
+        6 => [product, factor, 86, -86],
+        _ => [-126, term, product, 0],
+    };
+    let number = |_| {
+        let binade = ((127 + random.choice(powers).unwrap_or(0)) as u32) << 23;
+        let size = match random.u8(..64) {
+            0 => float_value(random, Format::F32) as u32,
+            1..8 => 0,
+            8..16 => binade | (pattern(random) >> 41) as u32,
+            16 => binade - 1,
+            _ => binade + random.u32(..4),
+        };
+        size ^ u32::from(random.bool()) << 31
+    };
+    (0..count).map(number).collect()
 }
 
 /// What values an operand takes.

@@ -47,6 +47,9 @@ struct Arguments {
     /// Run N such programs that are short and use few registers
     #[arg(long, value_name = "N", alias = "lean-programs")]
     short_uniform_programs: Option<u64>,
+    /// Run N random programs of f32 arithmetic near the subnormals
+    #[arg(long, value_name = "N")]
+    float_programs: Option<u64>,
     /// Compare N random CUDA C++ kernels, compiled by NVRTC with and without -G, with the host
     #[arg(long, value_name = "N")]
     cpp_kernels: Option<u64>,
@@ -120,6 +123,7 @@ impl Arguments {
             Kind::Warps => self.warp_programs,
             Kind::Uniform => self.uniform_programs,
             Kind::ShortUniform => self.short_uniform_programs,
+            Kind::Floats => self.float_programs,
         }
     }
 
@@ -128,7 +132,7 @@ impl Arguments {
         Some(Selection { patterns, thorough: self.thorough, seed: self.seed, newest: self.sm })
     }
 
-    fn seeds(&self) -> [(Kind, Range<u64>); 4] {
+    fn seeds(&self) -> [(Kind, Range<u64>); Kind::ALL.len()] {
         let default = if self.names_no_tests() { PROGRAMS } else { 0 };
         Kind::ALL.map(|kind| (kind, self.first_seeds(self.count(kind).unwrap_or(default))))
     }

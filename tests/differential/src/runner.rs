@@ -40,7 +40,7 @@ impl Backend {
     /// Whether its results for this PTX count. A CPU that flushes f32 subnormals flushes those of f64 too, unlike a
     /// GPU.
     pub(crate) fn can_judge(self, ptx: &str) -> bool {
-        self != Self::Flushing || !ptx.contains(".f64")
+        self != Self::Flushing || !ptx.replace(".reg .f64", "").contains(".f64")
     }
 }
 

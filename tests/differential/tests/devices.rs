@@ -84,6 +84,14 @@ fn short_uniform_programs_agree_with_the_interpreter() {
     agree(selected(), |runners, report| programs::run(Kind::ShortUniform, ORDINARY_RUN, 1, runners, report));
 }
 
+/// Regions stand in for slow paths on a device that flushes, and for the selections of `.ftz` on Intel's GPUs.
+#[test]
+fn float_programs_agree_with_the_interpreter() {
+    let tests = |runners: &mut [Runner], report: &mut Report| programs::run(Kind::Floats, 0..16, 1, runners, report);
+    agree([selected(), vec![Backend::Flushing]].concat(), tests);
+    agree_for(Some("intel-gpu"), vec![Backend::Translated(Device::Intel)], tests);
+}
+
 #[test]
 fn cpp_kernels_agree_with_the_host() {
     agree(selected(), |runners, report| cpp::run(cpp::ORDINARY_RUN, 1, runners, report));

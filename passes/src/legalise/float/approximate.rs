@@ -5,7 +5,7 @@ use super::subnormal::{self, LIFT};
 use super::{Number, software};
 use crate::ir::format::{Format, Rounding, power_of_two};
 use crate::ir::{Builder, Type, Unary, Value};
-use crate::target::Capabilities;
+use crate::target::{Capabilities, Target};
 
 fn has_native(b: &Builder, model: Value) -> bool {
     b.ty(model) == Type::F32 && b.has(Capabilities::ACCURATE_NATIVE_MATH)
@@ -37,16 +37,16 @@ pub fn reciprocal_square_root(b: &Builder, x: Number) -> Value {
 }
 
 /// A CPU has no instruction for it, and a call to the driver's library spills every vector register.
-pub fn has_own_exp2(b: &Builder) -> bool {
-    b.has(Capabilities::CPU_ARITHMETIC)
+pub fn has_own_exp2(target: Target) -> bool {
+    target.has(Capabilities::CPU_ARITHMETIC)
 }
 
 pub fn exp2(b: &Builder, x: Number, result: Range) -> Value {
-    let power = |exponent| match has_own_exp2(b) {
+    let power = |exponent| match has_own_exp2(b.options.target) {
         true => flushing_exp2(b, exponent),
         false => apply(b, Unary::NativeExp2, Unary::Exp2, exponent),
     };
-    if !result.may_be_subnormal() || !(has_own_exp2(b) || subnormal::needs_help(b, x.value)) {
+    if !result.may_be_subnormal() || !(has_own_exp2(b.options.target) || subnormal::needs_help(b, x.value)) {
         return power(x.value);
     }
     let tiny = b.flt(x.value, -126.0);

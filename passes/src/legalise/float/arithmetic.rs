@@ -2,10 +2,9 @@
 
 use super::range::Range;
 use super::residual::{self, Rounded};
-use super::{Number, software, subnormal};
+use super::{Number, software, subnormal, tiny};
 use crate::ir::format::{self, MIN_NORMAL, Rounding, power_of_two};
 use crate::ir::{Builder, Compare, Round, Type, Value};
-use crate::target::Capabilities;
 
 /// From this magnitude on, no part of an f32 is subnormal.
 const ROOMY: f64 = power_of_two(-100);
@@ -48,10 +47,9 @@ pub fn fma(b: &Builder, round: Round, operands: [Number; 3], result: Range) -> V
     let slow = || software::fma(b, round.into(), operands.map(|number| number.value));
     let fast = || b.fma(x.value, y.value, z.value);
     if round == Round::Nearest {
-        // The test for a tiny result also catches a zero that may have the wrong sign.
-        let risks_sign = !b.has(Capabilities::SOUND_FLOATS) && z.range.smallest() == 0.0;
-        let (value, range) = (fast(), if risks_sign { Range { least: 0.0, ..result } } else { result });
-        let tests = [x, y, z, Number { value, range }].map(|number| subnormal::may_be_flushed(b, number));
+        let minds_zero = subnormal::needs_help(b, x.value) && z.range.smallest() == 0.0;
+        let value = if minds_zero { tiny::device_fma(b, x.value, y.value, z.value) } else { fast() };
+        let tests = [x, y, z, Number { value, range: result }].map(|number| subnormal::may_be_flushed(b, number));
         let doubtful = tests.into_iter().fold(residual::splits_fma(b, value), |any, test| b.or(any, test));
         return software::unless(b, doubtful, value, slow);
     }

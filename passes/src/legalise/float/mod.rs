@@ -8,11 +8,15 @@ mod arithmetic;
 mod divide;
 mod order;
 mod range;
+mod ranges;
+mod regions;
 mod residual;
 mod software;
 mod subnormal;
+mod tiny;
 
-use range::{Range, Ranges};
+use range::Range;
+use ranges::Ranges;
 use residual::Rounded;
 
 use super::fuse::{Kind, fuse};
@@ -27,12 +31,19 @@ pub fn expand(function: &mut Function, options: &Options) {
         return;
     }
     fuse(function, Kind::Floats);
-    let ranges = Ranges::new(function);
+    function.resolve_aliases();
+    let minds_subnormals =
+        subnormal::must_be_rescued(options) || function.has(|op| matches!(op, Op::Float { mode, .. } if mode.ftz));
+    let mut ranges = Ranges::new(function, minds_subnormals);
+    if minds_subnormals {
+        regions::speculate(function, &mut ranges, options);
+    }
     function.rewrite(options, |b, value, inst| {
         let Op::Float { op, mode, a: x, b: y, c: z } = inst.op else { return None };
-        let (operand_ranges, result) = ranges.around(value);
-        let operands = std::array::from_fn(|nth| Number { value: [x, y, z][nth], range: operand_ranges[nth] });
-        Some(with_flushes(b, op, mode, operands, result))
+        let around = ranges.around(value);
+        let ranges = subnormal::ignore_harmless(op, mode.round, around.operands);
+        let operands = std::array::from_fn(|nth| Number { value: [x, y, z][nth], range: ranges[nth] });
+        Some(with_flushes(b, op, mode, operands, around.result))
     });
 }
 
@@ -44,12 +55,11 @@ struct Number {
 }
 
 /// Expands one operation, with the flushes of `.ftz` that can make a difference.
-fn with_flushes(b: &Builder, op: FloatOp, mode: FloatMode, mut operands: [Number; 3], result: Range) -> Value {
-    subnormal::ignore_harmless(op, mode.round, &mut operands);
+fn with_flushes(b: &Builder, op: FloatOp, mode: FloatMode, operands: [Number; 3], result: Range) -> Value {
     if !mode.ftz {
         return operation(b, op, mode.round, operands, result);
     }
-    let explicit = !subnormal::device_flushes(b, op, mode.round, &operands);
+    let explicit = !subnormal::device_flushes(b.options.target, op, mode.round, operands.map(|number| number.range));
     let flush = |number| if explicit { subnormal::flush(b, number) } else { number.value };
     let operands = operands.map(|number| Number { value: flush(number), range: number.range.flushed() });
     if op == FloatOp::Div {

@@ -1,7 +1,7 @@
 //! Comparisons, minimum and maximum.
 
 use super::{Number, subnormal};
-use crate::ir::format::{self, MIN_NORMAL};
+use crate::ir::format::{Format, MIN_NORMAL};
 use crate::ir::{Binary, Builder, Compare, Value};
 use crate::target::Capabilities;
 
@@ -10,22 +10,20 @@ pub fn compare(b: &Builder, relation: Compare, x: Number, y: Number) -> Value {
     if x.value == y.value || !(subnormal::at_risk(b, x) || subnormal::at_risk(b, y)) {
         return b.compare(relation, x.value, y.value);
     }
-    let (on_ranks, if_unordered) = match relation {
-        Compare::FEq => (Compare::Eq, false),
-        Compare::FNe => (Compare::Ne, false),
-        Compare::FLt => (Compare::SLt, false),
-        Compare::FLe => (Compare::SLe, false),
-        Compare::FUnorderedEq => (Compare::Eq, true),
-        Compare::FUnorderedNe => (Compare::Ne, true),
-        Compare::FUnorderedLt => (Compare::SLt, true),
-        _ => (Compare::SLe, true),
-    };
-    let rank = |value| {
-        let size = format::magnitude(b, value);
-        b.select(format::is_negative(b, value), b.neg(size), size)
-    };
-    let unordered = b.or(b.is_nan(x.value), b.is_nan(y.value));
-    b.select(unordered, b.bool(if_unordered), b.compare(on_ranks, rank(x.value), rank(y.value)))
+    let is_zero = |number: Number| number.range.is_constant() && number.range.largest() == 0.0;
+    // The encodings of the positive numbers follow that of +0, and those of the negative ones that of -0.
+    let follows = |zero: u64, value| b.ult(b.sub(b.as_int(value), zero + 1), Format::F32.exponent_mask());
+    match relation {
+        Compare::FLt if is_zero(x) => follows(0, y.value),
+        Compare::FLt if is_zero(y) => follows(Format::F32.sign_mask(), x.value),
+        Compare::FUnorderedLe if is_zero(x) || is_zero(y) => b.not(compare(b, Compare::FLt, y, x)),
+        // Comparing encodings would not do: LLVM turns a test of one for zero back into a float comparison.
+        _ => {
+            let either_is_normal = b.any_bits(b.or(b.as_int(x.value), b.as_int(y.value)), Format::F32.exponent_mask());
+            let [x, y] = [x, y].map(|it| b.select(either_is_normal, it.value, subnormal::steps(b, it.value)));
+            b.compare(relation, x, y)
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,10 +1,7 @@
 //! Bounds on float values, which show where a flush or a guard is needless.
 
-use rustc_hash::FxHashMap;
-
-use crate::ir::cfg::Cfg;
 use crate::ir::format::{Format, MIN_NORMAL, power_of_two};
-use crate::ir::{Approximation, Convert, FloatOp, Function, Op, Round, Type, Value};
+use crate::ir::{Approximation, FloatOp, Round};
 
 /// What is known of a value that is not a NaN.
 #[derive(Clone, Copy)]
@@ -13,12 +10,16 @@ pub struct Range {
     pub high: f64,
     /// The magnitude is zero or at least this. It means nothing for an f64.
     pub least: f64,
+    /// It is a multiple of this power of two, unless that is zero. Unlike `least`, this outlasts any sum. It too means
+    /// nothing for an f64.
+    pub grain: f64,
     /// Whether it may be -0.
     pub minus_zero: bool,
 }
 
 impl Range {
-    const ANY: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY, least: 0.0, minus_zero: true };
+    pub const ANY: Self =
+        Self { low: f64::NEG_INFINITY, high: f64::INFINITY, least: 0.0, grain: 0.0, minus_zero: true };
 
     fn between(low: f64, high: f64, least: f64) -> Self {
         // An endpoint is NaN only where infinities met, and then bounds nothing.
@@ -27,7 +28,42 @@ impl Range {
     }
 
     pub fn exactly(number: f64) -> Self {
-        Self::between(number, number, if number == 0.0 { f64::INFINITY } else { number.abs() })
+        if number == 0.0 {
+            return Self::between(number, number, 0.0).multiples_of(f64::INFINITY);
+        }
+        let lowest_bit = (number.to_bits() | Format::F64.unit()).trailing_zeros() as i32;
+        let grain = binade(number) * power_of_two(lowest_bit - Format::F64.fraction_bits as i32);
+        Self::between(number, number, number.abs()).multiples_of(grain)
+    }
+
+    /// The whole numbers between two bounds.
+    pub fn whole(low: f64, high: f64) -> Self {
+        Self::between(low, high, 0.0).multiples_of(1.0)
+    }
+
+    /// The part of the range that is a multiple of a power of two.
+    pub fn multiples_of(self, grain: f64) -> Self {
+        Self { least: self.least.max(grain), grain: self.grain.max(grain), ..self }
+    }
+
+    /// The f32 in it whose magnitude is zero or at least `least`.
+    pub fn at_least(self, least: f64) -> Self {
+        Self { least: self.least.max(least), ..self }.of_f32()
+    }
+
+    /// The part of the range whose magnitude is at most `largest`.
+    pub fn at_most(self, largest: f64) -> Self {
+        // A single number would pass for a constant, which is never a NaN.
+        if self.smallest() >= largest {
+            self
+        } else {
+            Self { low: self.low.max(-largest), high: self.high.min(largest), ..self }
+        }
+    }
+
+    /// An f32 is a multiple of its last place.
+    fn of_f32(self) -> Self {
+        self.multiples_of(binade(self.least) * power_of_two(-(Format::F32.fraction_bits as i32)))
     }
 
     /// Whether only one number lies in it, zeros counting as one.
@@ -53,7 +89,8 @@ impl Range {
     pub fn flushed(self) -> Self {
         let low = if self.low < MIN_NORMAL { self.low.min(0.0) } else { self.low };
         let high = if self.high > -MIN_NORMAL { self.high.max(0.0) } else { self.high };
-        Self { low, high, least: self.least.max(MIN_NORMAL), minus_zero: self.minus_zero || self.may_be_subnormal() }
+        let minus_zero = self.minus_zero || self.may_be_subnormal();
+        Self { low, high, least: self.least.max(MIN_NORMAL), minus_zero, ..self }
     }
 
     /// The range of a product, before rounding.
@@ -61,7 +98,7 @@ impl Range {
         let corners = [self.low * other.low, self.low * other.high, self.high * other.low, self.high * other.high];
         let corners = corners.map(|corner| if corner.is_nan() { 0.0 } else { corner });
         let [low, high] = [f64::min, f64::max].map(|pick| corners.into_iter().fold(corners[0], pick));
-        Self::between(low, high, self.least * other.least)
+        Self::between(low, high, self.least * other.least).multiples_of(self.grain * other.grain)
     }
 
     /// The range of a sum of terms with at most `digits` significant bits, before rounding.
@@ -69,6 +106,7 @@ impl Range {
         // What is left after cancellation is a multiple of the last place of a term about as large as either.
         let scale = self.least.min(other.least).max(self.smallest()).max(other.smallest());
         Self::between(self.low + other.low, self.high + other.high, scale * power_of_two(-digits - 2))
+            .multiples_of(self.grain.min(other.grain))
     }
 
     fn negated(self) -> Self {
@@ -84,11 +122,12 @@ impl Range {
         Self::between(self.low.max(0.0).sqrt(), self.high.sqrt(), power_of_two(-75))
     }
 
-    fn or(self, other: Self) -> Self {
+    pub fn or(self, other: Self) -> Self {
         Self {
             low: self.low.min(other.low),
             high: self.high.max(other.high),
             least: self.least.min(other.least),
+            grain: self.grain.min(other.grain),
             ..Self::ANY
         }
     }
@@ -98,6 +137,7 @@ impl Range {
         let floor = |range: Self| if range.is_constant() { range.low } else { f64::NEG_INFINITY };
         let either = self.or(other);
         Self::between(either.low.max(floor(self)).max(floor(other)), either.high, either.least)
+            .multiples_of(either.grain)
     }
 
     /// Allows for rounding in any direction, an approximation's error, underflow and overflow.
@@ -111,79 +151,32 @@ impl Range {
         };
         // Zero times infinity is a NaN, so a computed zero must not pass for a constant.
         let high = if self.largest() == 0.0 { tiny } else { -lower(-self.high) };
-        Self::between(lower(self.low), high, self.least.min(huge) * (1.0 - slack))
+        Self::between(lower(self.low), high, self.least.min(huge) * (1.0 - slack)).multiples_of(self.grain.min(1.0))
     }
 }
 
-/// The ranges of a function's values.
-pub struct Ranges {
-    values: FxHashMap<Value, Range>,
-    /// For each [`Op::Float`], its operands' ranges and its result's, all before any flush.
-    operations: FxHashMap<Value, ([Range; 3], Range)>,
+/// The largest power of two that is at most the magnitude of a normal number.
+fn binade(number: f64) -> f64 {
+    f64::from_bits(number.to_bits() & Format::F64.exponent_mask())
 }
 
-impl Ranges {
-    pub fn new(function: &Function) -> Self {
-        let mut ranges = Self { values: FxHashMap::default(), operations: FxHashMap::default() };
-        let cfg = Cfg::of(function);
-        let incoming = cfg.incoming();
-        for &block in cfg.order() {
-            for (nth, &param) in function[block].params.iter().enumerate() {
-                let argument =
-                    |&(from, edge): &(_, u32)| function.blocks[from].terminator.edges[edge as usize].arguments[nth];
-                if function[param].ty.is_float() {
-                    let range =
-                        incoming[block].iter().map(|edge| ranges.of(function, argument(edge))).reduce(Range::or);
-                    ranges.values.extend(range.map(|range| (param, range)));
-                }
-            }
-            for &value in &function[block].insts {
-                let range = ranges.derive(function, value);
-                ranges.values.extend(range.map(|range| (value, range)));
-            }
-        }
-        ranges
-    }
+/// The ranges of the operands and the result of an [`Op::Float`](crate::ir::Op::Float), all before any flush.
+#[derive(Clone, Copy)]
+pub struct Around {
+    pub operands: [Range; 3],
+    pub result: Range,
+}
 
-    /// The ranges of the operands and the result of an [`Op::Float`], before any flush.
-    pub fn around(&self, operation: Value) -> ([Range; 3], Range) {
-        self.operations[&operation]
-    }
-
-    fn of(&self, function: &Function, value: Value) -> Range {
-        match (self.values.get(&value), function[value].op, function[value].ty) {
-            (Some(&range), ..) => range,
-            (_, Op::Const { bits }, Type::F32) => Range::exactly(f32::from_bits(bits as u32).into()),
-            (_, Op::Const { bits }, Type::F64) => Range::exactly(f64::from_bits(bits)),
-            // It comes round a loop.
-            (_, Op::Float { mode, .. }, _) if mode.ftz => Range::ANY.flushed(),
-            _ => Range::ANY,
+impl Around {
+    /// `flushes` tells whether the operands are flushed first, and `square` whether the first two are one value.
+    pub fn new(op: FloatOp, round: Round, operands: [Range; 3], flushes: bool, square: bool) -> Self {
+        let flushed = if flushes { operands.map(Range::flushed) } else { operands };
+        let mut result = result(op, flushed, square).of_f32();
+        // Terms that cancel give +0, and beside an addend of ordinary size nothing underflows.
+        if op == FloatOp::Fma && round != Round::Down && flushed[2].smallest() > power_of_two(-60) {
+            result.minus_zero = false;
         }
-    }
-
-    fn derive(&mut self, function: &Function, value: Value) -> Option<Range> {
-        let integers = |source: Value| power_of_two(function[source].ty.bits() as i32);
-        match function[value].op {
-            Op::Float { op, mode, a, b, c } => {
-                let operands = [a, b, c].map(|operand| self.of(function, operand));
-                let flush = |operand: Value, range: Range| {
-                    if mode.ftz && function[operand].ty == Type::F32 { range.flushed() } else { range }
-                };
-                let flushed = [flush(a, operands[0]), flush(b, operands[1]), flush(c, operands[2])];
-                let mut result = result(op, flushed, a == b);
-                // Terms that cancel give +0, and beside an addend of ordinary size nothing underflows.
-                if op == FloatOp::Fma && mode.round != Round::Down && flushed[2].smallest() > power_of_two(-60) {
-                    result.minus_zero = false;
-                }
-                self.operations.insert(value, (operands, result));
-                Some(flush(value, result))
-            }
-            _ if !function[value].ty.is_float() => None,
-            Op::Select { a, b, .. } => Some(self.of(function, a).or(self.of(function, b))),
-            Op::Convert { op: Convert::UnsignedToFloat(_), a } => Some(Range::between(0.0, integers(a), 1.0)),
-            Op::Convert { op: Convert::SignedToFloat(_), a } => Some(Range::between(-integers(a), integers(a), 1.0)),
-            _ => None,
-        }
+        Self { operands, result }
     }
 }
 
@@ -195,11 +188,11 @@ fn result(op: FloatOp, [x, y, z]: [Range; 3], square: bool) -> Range {
     let exact = match op {
         FloatOp::Copy => return x,
         FloatOp::Neg => return x.negated(),
-        FloatOp::Abs => return Range::between(x.smallest(), x.largest(), x.least),
+        FloatOp::Abs => return Range::between(x.smallest(), x.largest(), x.least).multiples_of(x.grain),
         FloatOp::Min => return x.negated().max(y.negated()).negated(),
         FloatOp::Max => return x.max(y),
-        FloatOp::Integral => return Range::between(x.low.floor(), x.high.ceil(), 1.0),
-        FloatOp::FromHalf => return Range { least: Format::F16.min_subnormal(), ..Range::ANY },
+        FloatOp::Integral => return Range::whole(x.low.floor(), x.high.ceil()),
+        FloatOp::FromHalf => return Range::ANY.multiples_of(Format::F16.min_subnormal()),
         FloatOp::Compare(_) | FloatOp::ToHalf => return Range::ANY,
         FloatOp::Resize => Range::between(x.low, x.high, 0.0),
         FloatOp::Add => x.plus(y, 24),

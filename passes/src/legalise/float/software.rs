@@ -2,10 +2,9 @@
 //! nothing overflows or underflows, and keep the exponents apart as integers.
 
 use super::residual::{self, Rounded};
-use super::{divide, subnormal};
-use crate::ir::format::{self, Format, MIN_NORMAL, Rounding};
+use super::{divide, subnormal, tiny};
+use crate::ir::format::{self, Format, Rounding};
 use crate::ir::{Builder, Compare, Convert, Round, Routine, Type, Value};
-use crate::target::Capabilities;
 
 /// The modes that routines come in.
 const ROUNDINGS: [Rounding; 5] = [Rounding::Nearest, Rounding::Zero, Rounding::Down, Rounding::Up, Rounding::Odd];
@@ -51,11 +50,16 @@ pub static TO_F32: Routine = Routine {
 pub static MUL: Routine = Routine {
     name: "mul",
     body: |b, variant, factors| {
-        // Zeros get here often, and need no help.
-        Some(unless(b, are_nonzero(b, factors), b.fmul(factors[0], factors[1]), || {
-            let [x, y] = [0, 1].map(|nth| Unpacked::new(b, factors[nth]));
-            pack(b, Rounded::product(b, x.significand, y.significand), b.add(x.exponent, y.exponent), rounding(variant))
-        }))
+        if rounding(variant) == Rounding::Nearest {
+            return Some(tiny::fma(b, factors[0], factors[1], b.like(factors[0], -0.0)));
+        }
+        let [x, y] = [0, 1].map(|nth| Unpacked::new(b, factors[nth]));
+        Some(pack(
+            b,
+            Rounded::product(b, x.significand, y.significand),
+            b.add(x.exponent, y.exponent),
+            rounding(variant),
+        ))
     },
 };
 
@@ -65,18 +69,7 @@ static FMA: Routine = Routine {
         let [x, y, z] = [0, 1, 2].map(|nth| params[nth]);
         Some(match rounding(variant) {
             Rounding::Down => residual::round_down(b, [x, z], |[x, z]| exact_fma(b, [x, y, z], Rounding::Up)),
-            Rounding::Nearest if b.ty(x) == Type::F32 => {
-                // Zeros get here often, and need no help, except that an fma in software may drop an addend of +0.
-                let has_product = are_nonzero(b, &[x, y]);
-                let native = match b.has(Capabilities::SOUND_FLOATS) {
-                    true => b.fma(x, y, z),
-                    false => b.select(has_product, b.fma(x, y, z), b.fadd(b.fmul(x, y), z)),
-                };
-                let underflow = b.and(b.fle(b.fabs(native), MIN_NORMAL), has_product);
-                let subnormals = [x, y, z].map(|operand| Format::F32.is_subnormal(b, b.as_int(operand)));
-                let doubtful = subnormals.into_iter().fold(underflow, |any, test| b.or(any, test));
-                unless(b, doubtful, native, || exact_fma(b, [x, y, z], Rounding::Nearest))
-            }
+            Rounding::Nearest if b.ty(x) == Type::F32 => tiny::fma(b, x, y, z),
             rounding => exact_fma(b, [x, y, z], rounding),
         })
     },
@@ -94,10 +87,6 @@ static DIVIDE: Routine = Routine {
         Some(pack(b, Rounded { nearest, excess }, b.sub(x.exponent, y.exponent), rounding(variant)))
     },
 };
-
-fn are_nonzero(b: &Builder, values: &[Value]) -> Value {
-    values.iter().fold(b.bool(true), |all, &value| b.and(all, b.ne(format::magnitude(b, value), 0)))
-}
 
 /// Whether a value is finite and not zero.
 fn is_ordinary(b: &Builder, value: Value) -> Value {

@@ -1,16 +1,23 @@
 //! f32 subnormals: flushing them where PTX asks, and getting them past a device that might flush them unasked.
 
+use super::range::Range;
 use super::{Number, approximate};
 use crate::ir::format::{self, Format, MIN_NORMAL, power_of_two};
 use crate::ir::{Approximation, Builder, Convert, FloatOp, Round, Type, Value};
-use crate::target::Capabilities;
+use crate::options::Options;
+use crate::target::{Capabilities, Target};
 
 /// Lifting multiplies by two to this power, which is even and leaves room for a residual below any subnormal.
 pub const LIFT: i32 = 80;
 
+/// Whether the device might flush f32 subnormals, and must not.
+pub fn must_be_rescued(options: &Options) -> bool {
+    !options.target.has(Capabilities::F32_SUBNORMALS) && !options.allow_flushed_subnormals
+}
+
 /// Whether arithmetic on values like this one needs help to keep subnormals.
 pub fn needs_help(b: &Builder, model: Value) -> bool {
-    b.ty(model) == Type::F32 && !b.has(Capabilities::F32_SUBNORMALS) && !b.options.allow_flushed_subnormals
+    b.ty(model) == Type::F32 && must_be_rescued(b.options)
 }
 
 /// Whether `x` may be a subnormal that the device takes for zero.
@@ -30,9 +37,9 @@ pub fn may_be_flushed(b: &Builder, x: Number) -> Value {
 }
 
 /// Marks an operand as never subnormal if the result is the same whether or not it is flushed.
-pub fn ignore_harmless(op: FloatOp, round: Round, operands: &mut [Number; 3]) {
+pub fn ignore_harmless(op: FloatOp, round: Round, mut operands: [Range; 3]) -> [Range; 3] {
     for (this, other) in [(0, 1), (1, 0)] {
-        let (other, addend) = (operands[other].range, operands[2].range);
+        let (other, addend) = (operands[other], operands[2]);
         let vanishes = |factor: f64, sum: f64| round == Round::Nearest && factor * MIN_NORMAL < sum * power_of_two(-26);
         let harmless = match op {
             FloatOp::Add => vanishes(1.0, other.smallest()),
@@ -43,20 +50,20 @@ pub fn ignore_harmless(op: FloatOp, round: Round, operands: &mut [Number; 3]) {
             _ => false,
         };
         if harmless {
-            operands[this].range = operands[this].range.flushed();
+            operands[this] = operands[this].flushed();
         }
     }
+    operands
 }
 
 /// Whether the operation flushes by itself, which is all that `.ftz` needs.
-pub fn device_flushes(b: &Builder, op: FloatOp, round: Round, [x, y, _]: &[Number; 3]) -> bool {
-    if op == FloatOp::Approximate(Approximation::Exp2) && approximate::has_own_exp2(b) {
+pub fn device_flushes(target: Target, op: FloatOp, round: Round, [x, y, _]: [Range; 3]) -> bool {
+    if op == FloatOp::Approximate(Approximation::Exp2) && approximate::has_own_exp2(target) {
         return true;
     }
     // A compiler may drop an operation that changes no normal number.
-    let either_is =
-        |size: f64| [x, y].iter().any(|number| number.range.is_constant() && number.range.largest() == size);
-    b.has(Capabilities::FLUSHES_F32_SUBNORMALS)
+    let either_is = |size: f64| [x, y].iter().any(|range| range.is_constant() && range.largest() == size);
+    target.has(Capabilities::FLUSHES_F32_SUBNORMALS)
         && round == Round::Nearest
         && match op {
             FloatOp::Add => !either_is(0.0),
@@ -68,7 +75,8 @@ pub fn device_flushes(b: &Builder, op: FloatOp, round: Round, [x, y, _]: &[Numbe
 
 /// Replaces an f32 subnormal by the zero of its sign.
 pub fn flush(b: &Builder, x: Number) -> Value {
-    flush_if(b, x, || b.flt(b.fabs(x.value), MIN_NORMAL))
+    // Intel's GPUs set a flag by the `and` itself.
+    flush_if(b, x, || b.eq(b.and(b.as_int(x.value), Format::F32.exponent_mask()), 0))
 }
 
 /// Flushes the quotient of flushed operands if the exact one is subnormal. NVIDIA's hardware gives zero even where
@@ -91,10 +99,15 @@ fn flush_if(b: &Builder, x: Number, is_tiny: impl FnOnce() -> Value) -> Value {
     b.select(is_tiny(), zero, x.value)
 }
 
+/// A subnormal or a zero, counted in smallest subnormals.
+pub fn steps(b: &Builder, value: Value) -> Value {
+    let count = b.convert(Convert::SignedToFloat(Round::Nearest), format::magnitude(b, value), Type::F32);
+    format::with_sign_of(b, b.as_int(count), value)
+}
+
 /// Lifts a subnormal or a zero.
 fn lift_subnormal(b: &Builder, value: Value) -> Value {
-    let count = b.convert(Convert::SignedToFloat(Round::Nearest), format::magnitude(b, value), Type::F32);
-    format::with_sign_of(b, b.as_int(b.fmul(count, Format::F32.min_subnormal() * power_of_two(LIFT))), value)
+    b.fmul(steps(b, value), Format::F32.min_subnormal() * power_of_two(LIFT))
 }
 
 /// Multiplies any small f32 by two to the power of [`LIFT`], exactly.

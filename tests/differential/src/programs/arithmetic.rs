@@ -1,6 +1,6 @@
 //! Statements that compute in registers.
 
-use super::frame::SLOTS;
+use super::frame::{RECORD, SLOTS};
 use super::generator::{Generator, Scope, float_bits};
 use crate::tree::Statement;
 
@@ -99,7 +99,41 @@ const FLOAT: &[&str] = &[
     "cvt.rn.bf16.f32 %s0, $F; fma.rn.bf16 %s1, %s0, $H, $H; cvt.f32.bf16 #F, %s1;",
 ];
 
+/// `FTZ` stands for `.ftz` or nothing, and `NEW` for the address of an input.
+const CHAINS: &[&str] = &[
+    "ld.global.f32 %f0, NEW; ld.global.f32 %f1, NEW; ld.global.f32 %f2, NEW;",
+    "ld.global.f32 %e0, NEW; fma.rnFTZ.f32 #F, %e0, $F, $F;",
+    "ld.global.b32 %t2, NEW; <add/sub/mul>.rnFTZ.f32 #F, %t2, $F;",
+    "?<add/sub/sub/mul>.rnFTZ.f32 #F, $F, $F;",
+    "?<add/mul>.rnFTZ.f32 #F, $F, <0.0/1.0/0.5/0f2B800001/0f1F800001/0f0B800001/0f00000003/0f6B000000>;",
+    "?fma.rnFTZ.f32 #F, $F, $F, <$F/$F/0.0/0f80000000/0f0C000001>;",
+    "mul.rnFTZ.f32 %e0, %f0, %f1; negFTZ.f32 %e0, %e0; fma.rnFTZ.f32 #F, %f0, %f1, %e0;",
+    "sub.rnFTZ.f32 %e0, $F, $F; <mul.rnFTZ.f32 #F, %e0, %e0/fma.rnFTZ.f32 #F, %e0, $F, $F>;",
+    "mul.rnFTZ.f32 %e0, $F, $F; mul.rnFTZ.f32 %f2, $F, $F; <add/sub>.rnFTZ.f32 #F, %e0, %f2;",
+    "?<div.rnFTZ.f32 #F, $F/div.rnFTZ.f32 #F, $F/rcp.rnFTZ.f32 #F/sqrt.rnFTZ.f32 #F>, $F;",
+    "?<absFTZ/negFTZ/cvtFTZ.sat.f32/cvt.rmiFTZ.f32>.f32 #F, $F;",
+    "?<min/max>FTZ.f32 #F, $F, <$F/$F/0.0>;",
+    "setp.<lt/gt/ge/eq/ne/leu/geu>FTZ.f32 #P, $F, <$F/0.0>; selp.f32 #F, $F, $F, $P;",
+    // The analysis knows a grain of each of these, which products then wear down.
+    "<cvt.f32.f16 %e0, $H/cvt.rn.f32.s16 %e0, $H/mov.f32 %e0, 0f30800001>; <mov.f32 #F/mul.rnFTZ.f32 #F, $F>, %e0;",
+    "shl.b32 %t2, $R, <22/23/23>; <mul/add>.rnFTZ.f32 #F, %t2, $F;",
+];
+
 impl Generator {
+    /// A few f32 operations with exact results. The program's checksum sees most of them.
+    pub fn float_chain(&mut self, _: &Scope) -> Statement {
+        let ftz = self.pick(&["", "", ".ftz"]);
+        let link = |_| {
+            let mut text = self.pick(CHAINS).replace("FTZ", ftz);
+            while text.contains("NEW") {
+                text = text.replacen("NEW", &format!("[%in+{}]", 4 * self.random.usize(..RECORD / 4)), 1);
+            }
+            text
+        };
+        let chain = String::from_iter((0..3).map(link));
+        self.simple(&chain)
+    }
+
     pub fn update(&mut self, _: &Scope) -> Statement {
         let template = self.pick(UPDATES);
         self.simple(&format!("<//@%p0 /@!%p0 >{template}"))

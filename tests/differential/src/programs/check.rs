@@ -17,6 +17,7 @@ pub fn run(kind: Kind, seeds: Range<u64>, mut reductions: u32, runners: &mut [Ru
         Kind::Warps => ("programs with warps", "--warp-programs"),
         Kind::Uniform => ("uniform programs", "--uniform-programs"),
         Kind::ShortUniform => ("short uniform programs", "--short-uniform-programs"),
+        Kind::Floats => ("float programs", "--float-programs"),
     };
     for seed in seeds {
         let program = Program::new(kind, seed);

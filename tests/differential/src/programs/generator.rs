@@ -95,7 +95,7 @@ pub struct Generator {
 impl Generator {
     pub fn new(mut random: Rng, kind: Kind, threads: usize, has_warps: bool, recurses_together: bool) -> Self {
         let (exits, irregular) = (random.bool(), random.u8(..3) > 0);
-        let budget = random.u32(if kind == Kind::ShortUniform { 4..16 } else { 10..40 });
+        let budget = random.u32(if matches!(kind, Kind::ShortUniform | Kind::Floats) { 4..16 } else { 10..40 });
         Self {
             random,
             kind,
@@ -128,6 +128,14 @@ impl Generator {
     fn statement(&mut self, scope: &Scope) -> Statement {
         self.budget = self.budget.saturating_sub(1);
         let nests = scope.depth < 3 && self.budget > 0;
+        if self.kind == Kind::Floats {
+            let make: Maker = match self.random.u8(..12) {
+                0 if nests => Self::branch,
+                1 if nests => Self::repeat,
+                _ => Self::float_chain,
+            };
+            return make(self, scope);
+        }
         let together = scope.company != Company::Alone;
         let (block, team) = (scope.company == Company::Block, matches!(scope.company, Company::Team { .. }));
         let counted = block && self.irregular && !self.exits;

@@ -16,7 +16,7 @@ pub use self::check::run;
 use self::frame::{PARAMETERS, RECORD, REGISTERS, RESULT, SAME, WINDOW, mentions};
 use self::generator::{Company, Generator};
 use crate::Case;
-use crate::inputs::{float_value, integer_value};
+use crate::inputs::{float_value, integer_value, small_floats};
 use crate::tree::{self, Statement};
 
 /// The seeds of the programs that `cargo test` runs, of each kind.
@@ -36,11 +36,13 @@ pub enum Kind {
     Uniform,
     /// The same, but short and with hardly more than one register of each type, so that compilers can simplify much.
     ShortUniform,
+    /// It has little but chains of f32 arithmetic, on numbers that are about as small as a region's tests let pass.
+    Floats,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 4] = [Self::Threads, Self::Warps, Self::Uniform, Self::ShortUniform];
+    pub const ALL: [Self; 5] = [Self::Threads, Self::Warps, Self::Uniform, Self::ShortUniform, Self::Floats];
 
     fn starts_uniform(self) -> bool {
         matches!(self, Self::Uniform | Self::ShortUniform)
@@ -71,9 +73,10 @@ impl Program {
     /// Generates a program.
     pub fn new(kind: Kind, seed: u64) -> Self {
         let starts_uniform = kind.starts_uniform();
-        let mut random = Rng::with_seed(seed << if starts_uniform { 2 } else { 1 } | kind as u64);
+        let mut random = Rng::with_seed(seed << (u64::BITS - (kind as u64).leading_zeros()).max(1) | kind as u64);
         let has_warps = kind == Kind::Warps || starts_uniform && seed.is_multiple_of(4);
         let block = match random.u8(..4) {
+            _ if kind == Kind::Floats => [256, 1, 1],
             0 if has_warps => [32 * random.u32(1..=3), 1, 1],
             1 if has_warps => random.choice([[8, 8, 1], [32, 2, 1], [4, 4, 4], [16, 3, 2]]).unwrap_or_default(),
             2 => [random.u32(1..10), random.u32(1..5), random.u32(1..4)],
@@ -81,7 +84,7 @@ impl Program {
         };
         let threads = block.iter().product::<u32>() as usize;
         let arguments = vec![
-            Argument::Buffer((0..BLOCKS).flat_map(|_| block_input(&mut random, threads)).collect()),
+            Argument::Buffer((0..BLOCKS).flat_map(|_| block_input(&mut random, kind, threads)).collect()),
             Argument::Buffer(vec![0; BLOCKS * threads * RECORD]),
             Argument::Buffer(vec![0; 32]),
             Argument::Value((0..WINDOW).map(|_| random.u8(..)).collect()),
@@ -133,7 +136,10 @@ impl Program {
     }
 }
 
-fn block_input(random: &mut Rng, threads: usize) -> Vec<u8> {
+fn block_input(random: &mut Rng, kind: Kind, threads: usize) -> Vec<u8> {
+    if kind == Kind::Floats {
+        return (0..threads).flat_map(|_| small_floats(random, RECORD / 4)).flat_map(u32::to_le_bytes).collect();
+    }
     let same = random.u32(..).to_le_bytes();
     let mut input: Vec<u8> = (0..threads * RECORD).map(|_| random.u8(..)).collect();
     for record in input.chunks_mut(RECORD) {

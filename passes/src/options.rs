@@ -19,6 +19,9 @@ pub struct Options {
     pub allow_flushed_subnormals: bool,
     /// The bytes per thread for recursive calls and `alloca`.
     pub stack_bytes: u32,
+    /// The bytes of shared memory that a block can have, less the dynamic part of a launch. Matrix operations are
+    /// faster if there is some to spare. By default it is what the target's devices commonly have.
+    pub shared_limit: Option<u32>,
     /// Turns `.loc` into `OpLine`.
     pub line_info: bool,
     /// The device's clock, for `%globaltimer` and `%clock`. Without one they only count.
@@ -43,6 +46,7 @@ impl Default for Options {
             cluster: None,
             allow_flushed_subnormals: false,
             stack_bytes: 4096,
+            shared_limit: None,
             line_info: false,
             clock: None,
         }

@@ -57,7 +57,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("block waits", Whole(block_waits::replace_by_barriers)),
     ("watch", Whole(watch::watch_for_faults)),
     ("exits", Whole(exits::unwind_exits)),
-    ("matrices", EachFunction(matrix::expand)),
+    ("matrices", Whole(matrix::expand)),
     ("convergence", MayRefuse(converge)),
     ("dropped threads", Around(Quirks::DROPPED_THREADS, &Whole(dropped_threads::anchor_threads))),
     ("threaded loop entries", Around(Quirks::THREADED_LOOP_ENTRIES, &Whole(threaded_loop_entries::conceal))),

@@ -91,9 +91,9 @@ pub(crate) fn submit<'a>(
     value: impl Fn(usize, &manifest::Argument) -> &'a [u8],
 ) -> Result<()> {
     launch.check(kernel)?;
-    let (context, variant) = (kernel.module().context(), kernel.variant(launch.block)?);
-    let (mut arguments, mut submission) = (parameters(kernel.manifest(), value)?, Submission::default());
     let call = Call { queue, kernel, launch };
+    let (context, variant) = (kernel.module().context(), call.variant()?);
+    let (mut arguments, mut submission) = (parameters(kernel.manifest(), value)?, Submission::default());
     let command = if call.is_sure_to_fit(&variant.planned) && variant.is_built_in_background() {
         call.add_hidden_arguments(&variant.planned, &mut arguments, &mut submission)?;
         call.once_built(variant.clone(), arguments)
@@ -153,11 +153,26 @@ impl Call<'_> {
         kernel.hidden_arguments.iter().filter_map(|&hidden| self.shared_argument(hidden)).map(u64::from).sum()
     }
 
-    /// Whether [`Self::check_fit`] need not be waited for. A program may go on after that error, so it must not be late.
-    fn is_sure_to_fit(&self, planned: &manifest::Kernel) -> bool {
+    /// A variant may have taken shared memory for its speed that this launch needs. Then another is made.
+    fn variant(&self) -> Result<Arc<Variant>> {
+        let mut variant = self.kernel.variant(self.launch.block)?;
+        for bytes in [self.launch.shared_bytes.saturating_mul(variant.planned.cluster.blocks()), u32::MAX] {
+            if !self.shared_memory_fits(&variant.planned) && self.kernel.cede_shared_memory(bytes) {
+                variant = self.kernel.variant(self.launch.block)?;
+            }
+        }
+        Ok(variant)
+    }
+
+    fn shared_memory_fits(&self, planned: &manifest::Kernel) -> bool {
         let declared = u64::from(planned.shared_bytes) + u64::from(self.launch.shared_bytes);
         let shared_bytes = self.shared_arguments(planned).max(declared) + u64::from(planned.scratch_bytes);
-        self.threads() <= max_threads(planned, self.device()) && check_shared(self.device(), shared_bytes).is_ok()
+        check_shared(self.device(), shared_bytes).is_ok()
+    }
+
+    /// Whether [`Self::check_fit`] need not be waited for. A program may go on after that error, so it must not be late.
+    fn is_sure_to_fit(&self, planned: &manifest::Kernel) -> bool {
+        self.threads() <= max_threads(planned, self.device()) && self.shared_memory_fits(planned)
     }
 
     fn check_fit(&self, built: &Built) -> Result<(), LaunchError> {

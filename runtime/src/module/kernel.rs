@@ -51,6 +51,8 @@ pub(crate) struct Variants {
 struct Known {
     /// What these were translated with.
     stack_bytes: u32,
+    /// The shared memory that they leave to launches, at the cost of their own speed.
+    ceded_bytes: u32,
     shaped: Vec<([u32; 3], Arc<Variant>)>,
     general: Option<Arc<Variant>>,
 }
@@ -142,10 +144,11 @@ impl Kernel {
     pub fn build(&self, block: Option<[u32; 3]>) -> Result<Build> {
         block.map(|block| self.check_block(block)).transpose()?;
         let mut known = self.known();
+        let ceded_bytes = known.ceded_bytes;
         let variant = match block.filter(|_| self.is_specializable()) {
             Some(block) => match known.shaped(block) {
                 Some(variant) => variant,
-                None => known.add(block, self.translate(Some(block))?),
+                None => known.add(block, self.translate(Some(block), ceded_bytes)?),
             },
             None => self.general(&mut known)?,
         };
@@ -180,7 +183,8 @@ impl Kernel {
         }
         // Building ahead of time is for avoiding a wait at the first launch, so such a build serves every shape.
         let has_general = known.general.is_some() || known.shaped.len() == MAX_SHAPES;
-        let shaped = if has_general { None } else { Some(self.translate(Some(block))?) };
+        let ceded_bytes = known.ceded_bytes;
+        let shaped = if has_general { None } else { Some(self.translate(Some(block), ceded_bytes)?) };
         let general_is_cached = || is_cached(self.module.context(), &self.variants.general_key);
         if shaped.as_ref().is_none_or(|shaped| !shaped.is_cached && general_is_cached()) {
             let general = self.general(&mut known)?;
@@ -189,7 +193,17 @@ impl Kernel {
                 return Ok(general);
             }
         }
-        Ok(known.add(block, shaped.map_or_else(|| self.translate(Some(block)), Ok)?))
+        Ok(known.add(block, shaped.map_or_else(|| self.translate(Some(block), ceded_bytes), Ok)?))
+    }
+
+    /// Makes later variants leave so much shared memory to launches. Says whether they did not already.
+    pub(crate) fn cede_shared_memory(&self, ceded_bytes: u32) -> bool {
+        let mut known = self.known();
+        let is_more = self.module.code().is_ptx() && ceded_bytes > known.ceded_bytes;
+        if is_more {
+            *known = Known { stack_bytes: known.stack_bytes, ceded_bytes, ..Known::default() };
+        }
+        is_more
     }
 
     fn check_block(&self, block: [u32; 3]) -> Result<(), LaunchError> {
@@ -216,16 +230,14 @@ impl Kernel {
     fn general(&self, known: &mut Known) -> Result<Arc<Variant>> {
         match &known.general {
             Some(variant) => Ok(variant.clone()),
-            None => Ok(known.general.insert(self.translate(None)?).clone()),
+            None => Ok(known.general.insert(self.translate(None, known.ceded_bytes)?).clone()),
         }
     }
 
-    fn translate(&self, block: Option<[u32; 3]>) -> Result<Arc<Variant>> {
-        Variant::new(
-            self.module.code(),
-            &self.manifest().name,
-            options(self.module.context(), block, self.variants.cluster),
-        )
+    fn translate(&self, block: Option<[u32; 3]>, ceded_bytes: u32) -> Result<Arc<Variant>> {
+        let mut options = options(self.module.context(), block, self.variants.cluster);
+        options.shared_limit = options.shared_limit.map(|bytes| bytes.saturating_sub(ceded_bytes));
+        Variant::new(self.module.code(), &self.manifest().name, options)
     }
 }
 
@@ -262,6 +274,7 @@ fn options(context: &Context, block: Option<[u32; 3]>, cluster: Option<[u32; 3]>
         cluster,
         allow_flushed_subnormals: config.allow_flushed_subnormals,
         stack_bytes: context.limits().stack_bytes,
+        shared_limit: Some(device.info().shared_bytes),
         line_info: config.line_info,
         ..ptx::Options::default()
     }

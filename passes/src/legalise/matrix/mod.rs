@@ -1,80 +1,54 @@
-//! Builds the matrix operations of a warp from shuffles and ordinary arithmetic.
+//! Builds the matrix operations of a warp from what the target has. Each way takes what those before it have left.
 //!
-//! Guarantees that none is left, nor a vector that was one's fragment. The convergence passes must follow.
+//! Requires that only the kernel has any. Guarantees that none is left, nor a vector that was one's fragment. The
+//! convergence passes must follow.
 
+mod cpu;
+mod pieces;
 mod product;
-mod quad_pairs;
-mod rows;
-mod sparse;
+mod register;
+mod shuffled;
+mod stage;
+mod staged;
 
-use self::product::Fragments;
-use crate::ir::{Builder, Exchange, Function, Op, Type, Value, Values, WarpKind, fold};
+use self::stage::Stage;
+use crate::ir::{Op, Program};
 use crate::options::Options;
+use crate::target::Capabilities;
 use crate::transform::cleanup::remove_dead_code;
 
 /// Runs the pass.
-pub fn expand(function: &mut Function, options: &Options) {
-    use Op::{LoadMatrix, Mma, QuadMma, SparseMma, StoreMatrix, TransposeMatrix};
-    if !function.has(|op| {
-        matches!(
-            op,
-            Mma { .. }
-                | SparseMma { .. }
-                | QuadMma { .. }
-                | LoadMatrix { .. }
-                | StoreMatrix { .. }
-                | TransposeMatrix { .. }
-        )
-    }) {
+pub fn expand(program: &mut Program, options: &Options) {
+    let is_matrix_operation =
+        |op: &Op| staged::takes(op) || matches!(op, Op::Mma { .. } | Op::SparseMma { .. } | Op::QuadMma { .. });
+    if !program.kernel().has(is_matrix_operation) {
         return;
     }
-    function.rewrite(options, |b, _, inst| {
-        let fragments = |x, y, c| Fragments { a: b.lanes(x), b: b.lanes(y), c: b.lanes(c) };
-        let registers = match inst.op {
-            Mma { product, a, b: y, c } => product::multiply(b, product, &fragments(a, y, c)),
-            SparseMma { product, operands } => {
-                let [x, y, c, metadata, selector] = std::array::from_fn(|nth| b.function()[operands][nth]);
-                sparse::multiply(b, product, &fragments(x, y, c), metadata, selector)
-            }
-            QuadMma { product, a_by_rows, b_by_columns, a, b: y, c } => {
-                quad_pairs::multiply(b, product, [a_by_rows, b_by_columns], &fragments(a, y, c))
-            }
-            LoadMatrix { transposed, row } => rows::load(b, row, transposed, inst.ty.lanes()),
-            StoreMatrix { transposed, row, tiles } => return Some(rows::store(b, row, transposed, &b.lanes(tiles))),
-            TransposeMatrix { tile } => return Some(rows::transpose(b, tile)),
-            // The uses of a result can now see its registers.
-            Op::Extract { .. } | Op::Convert { .. } => return fold::simplify(b, inst.op, inst.ty),
-            _ => return None,
-        };
-        Some(b.vector(&registers))
+    pieces::cut(program.kernel_mut(), options);
+    if options.target.has(Capabilities::CPU_VECTORS) {
+        cpu::delegate(program, options);
+    }
+    if program.kernel().has(staged::takes)
+        && let Some(stage) = Stage::new(program, options)
+    {
+        staged::expand(program, stage, options);
+    }
+    shuffled::expand(program.kernel_mut(), options);
+    remove_dead_code(program.kernel_mut());
+}
+
+/// How much shared memory is left to speed these operations up.
+fn spare_shared_bytes(program: &Program, options: &Options) -> u32 {
+    /// For alignment, and for the exchanges of a strategy for warps.
+    const KEPT_PER_THREAD: u64 = 32;
+    let limit = options.shared_limit.unwrap_or(match options.target {
+        target if target.has(Capabilities::CPU_VECTORS) => 192 << 10,
+        target if target.has(Capabilities::SUBGROUPS_32) => 64 << 10,
+        _ => 32 << 10,
     });
-    remove_dead_code(function);
-}
-
-/// Registers of one type that every lane of the warp can read from every other.
-#[derive(Clone, Copy)]
-struct Offer {
-    share: Value,
-    first_item: usize,
-    ty: Type,
-}
-
-impl Offer {
-    /// Offers several groups of registers at one synchronisation point of the warp.
-    fn all<const N: usize>(b: &Builder, groups: [&[Value]; N]) -> [Self; N] {
-        let mut items = Values::new();
-        let starts = groups.map(|group| {
-            let start = (items.len(), group.first().map_or(Type::I32, |&register| b.ty(register)));
-            items.extend(group.iter().flat_map(|&register| b.split(register, Type::I32)));
-            start
-        });
-        let share = b.aligned_warp(WarpKind::Share(Exchange::Matrix), &items);
-        starts.map(|(first_item, ty)| Self { share, first_item, ty })
-    }
-
-    fn read(self, b: &Builder, register: usize, lane: Value) -> Value {
-        let words = self.ty.bytes() as usize / 4;
-        let peek = |word| b.peek(self.share, self.first_item + register * words + word, lane);
-        b.bitcast(b.join(&(0..words).map(peek).collect::<Values>()), self.ty)
-    }
+    let interface = &program.interface;
+    let variables = program.shared.values().map(|it| it.size.unwrap_or(0).saturating_add(it.align.into()));
+    let declared = variables.fold(0, u64::saturating_add).saturating_mul(interface.cluster.blocks().into());
+    let kept = KEPT_PER_THREAD * u64::from(interface.max_threads) + u64::from(interface.scratch_bytes);
+    u64::from(limit).saturating_sub(declared.saturating_add(kept)) as u32
 }

@@ -1,44 +1,14 @@
-//! `d = a * b + c` on fragments that are made of tiles.
+//! The arithmetic of `d = a * b + c` for a lane that has got the words of its rows and columns.
 
-use super::Offer;
 use crate::ir::format::{self, Format};
 use crate::ir::{
-    Binary, Builder, Element, FloatMode, FloatOp, Product, Round, Routine, Sum, Type, Value, Values, lanes,
+    Binary, Builder, Element, FloatMode, FloatOp, Op, Product, Round, Routine, Sum, Type, Value, Values, lanes,
 };
 use crate::target::Capabilities;
 
-/// The registers of the operands.
-pub struct Fragments {
-    pub a: Values,
-    pub b: Values,
-    pub c: Values,
-}
-
-pub fn multiply(b: &Builder, product: Product, fragments: &Fragments) -> Values {
-    let [row_tiles, _, steps] = product.tiles();
-    let [left, right] = Offer::all(b, [&fragments.a, &fragments.b]);
-    let (row, columns) = sources(b);
-    let sums = b.count(4, start(b, product, fragments), |part, mut sums| {
-        // Unrolled, the parts' shuffles would all be live at once.
-        b.keep_rolled();
-        let (row, columns) = (b.add(row, part), columns.map(|column| b.add(column, part)));
-        for step in 0..steps {
-            let rows: Values = (0..row_tiles).map(|tile| left.read(b, step * row_tiles + tile, row)).collect();
-            for (tile, sums) in sums.chunks_mut(2 * row_tiles).enumerate() {
-                let columns = columns.map(|column| right.read(b, tile * steps + step, column));
-                for (nth, sum) in sums.iter_mut().enumerate() {
-                    *sum = accumulate(b, product, *sum, rows[nth / 2], columns[nth % 2]);
-                }
-            }
-        }
-        sums
-    });
-    finish(b, product, fragments, &sums)
-}
-
 /// What the sums of this lane's elements start from. Halves are summed as f32.
-pub fn start(b: &Builder, product: Product, fragments: &Fragments) -> Values {
-    let registers = fragments.c.iter().copied();
+pub fn start(b: &Builder, product: Product, addend: &[Value]) -> Values {
+    let registers = addend.iter().copied();
     match (product.c, product.sum) {
         (Element::F16, _) => {
             registers.flat_map(|pair| b.split(pair, Type::I16)).map(|half| Format::F16.decode(b, half)).collect()
@@ -54,6 +24,9 @@ pub fn accumulate(b: &Builder, product: Product, sum: Value, left: Value, right:
         Sum::And => b.add(sum, b.popcount(b.and(left, right))),
         Sum::Xor => b.add(sum, b.popcount(b.xor(left, right))),
         Sum::Fused(round) => b.float(FloatOp::Fma, FloatMode { round, ..FloatMode::NEAREST }, &[left, right, sum]),
+        Sum::Plain | Sum::Saturating if matches!(product.a, Element::S8 | Element::U8) => {
+            b.emit(Op::Dot { left: product.a, right: product.b, first: 0, a: left, b: right, c: sum }, Type::I32)
+        }
         Sum::Plain | Sum::Saturating => {
             let variant = u16::from_le_bytes([product.a as u8, product.b as u8]);
             b.call_routine(&DOT_PRODUCT, variant, &[sum, left, right], b.ty(sum))
@@ -62,22 +35,15 @@ pub fn accumulate(b: &Builder, product: Product, sum: Value, left: Value, right:
 }
 
 /// The registers of the result.
-pub fn finish(b: &Builder, product: Product, fragments: &Fragments, sums: &[Value]) -> Values {
+pub fn finish(b: &Builder, product: Product, addend: &[Value], sums: &[Value]) -> Values {
     let elements = sums.iter().enumerate().map(|(nth, &sum)| match (product.d.format(), product.sum) {
-        (None, Sum::Saturating) => b.binary(Binary::SAddSat, fragments.c[nth], sum),
+        (None, Sum::Saturating) => b.binary(Binary::SAddSat, addend[nth], sum),
         (None, _) => sum,
         (Some(format), Sum::Saturating) => format.encode(b, finite(b, sum, format), Round::Nearest),
         (Some(format), _) => format.encode(b, sum, Round::Nearest),
     });
     let elements: Values = elements.collect();
     elements.chunks(product.d.per_register() as usize).map(|register| lanes::pack(b, register)).collect()
-}
-
-/// The first of the four lanes that hold this lane's row of A, and the same for its two columns of B.
-pub fn sources(b: &Builder) -> (Value, [Value; 2]) {
-    let (line, part) = b.place_in_tile();
-    let first_column = b.shl(part, 3);
-    (b.shl(line, 2), [first_column, b.add(first_column, 4)])
 }
 
 /// The `.satfinite` of halves limits an f32 to the range of `format`, and turns a NaN into zero.

@@ -1,10 +1,10 @@
 //! `mma.m8n8k4` on halves, which has no tiles. Each pair of quads, lanes `4 * n..` and `16 + 4 * n..`, computes a
 //! product of its own; its eight lanes are called members here.
 
-use super::Offer;
-use super::product::{Fragments, finish, start};
+use super::{Fragments, Offer};
 use crate::ir::format::Format;
 use crate::ir::{Builder, Element, Product, Type, Value, Values};
+use crate::legalise::matrix::product::{finish, start};
 
 pub fn multiply(b: &Builder, product: Product, [a_by_rows, b_by_columns]: [bool; 2], fragments: &Fragments) -> Values {
     let converts = product.c != product.d;
@@ -21,7 +21,7 @@ pub fn multiply(b: &Builder, product: Product, [a_by_rows, b_by_columns]: [bool;
     };
     let start = match converts {
         true => places.iter().map(|&(row, column)| half(b, addend, 4, rows[row], columns[column])).collect(),
-        false => start(b, product, fragments),
+        false => start(b, product, &fragments.c),
     };
     let sums = b.count(4, start, |k, sums| {
         // A member holds either a whole line, or one `k` of the four lines of its quad.
@@ -35,7 +35,7 @@ pub fn multiply(b: &Builder, product: Product, [a_by_rows, b_by_columns]: [bool;
         let (x, y) = (elements(left, &rows, a_by_rows), elements(right, &columns, b_by_columns));
         places.iter().zip(sums).map(|(&(row, column), sum)| b.fma(x[row], y[column], sum)).collect()
     });
-    finish(b, product, fragments, &sums)
+    finish(b, product, &fragments.c, &sums)
 }
 
 /// Half number `index` in a member's `registers`, as an f32.

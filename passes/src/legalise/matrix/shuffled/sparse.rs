@@ -3,9 +3,10 @@
 //! A word of A stands for two words of a full row. Its metadata picks the matching half out of two words of B's
 //! column, after which the product is a dense one.
 
-use super::Offer;
-use super::product::{Fragments, accumulate, finish, sources, start};
+use super::dense::sources;
+use super::{Fragments, Offer};
 use crate::ir::{Builder, Product, Routine, Type, Value, Values};
+use crate::legalise::matrix::product::{accumulate, finish, start};
 
 pub fn multiply(b: &Builder, product: Product, fragments: &Fragments, metadata: Value, selector: Value) -> Values {
     let [left, right, metadata] = Offer::all(b, [&fragments.a, &fragments.b, &[metadata]]);
@@ -23,7 +24,7 @@ pub fn multiply(b: &Builder, product: Product, fragments: &Fragments, metadata: 
         let holder = b.and(b.add(b.mul(selector, holders), holder), 3);
         b.lshr(metadata.read(b, 0, b.add(row, holder)), shift)
     };
-    let sums = b.count(2, start(b, product, fragments), |pair, mut sums| {
+    let sums = b.count(2, start(b, product, &fragments.c), |pair, mut sums| {
         for step in 0..usize::from(product.steps) {
             let (register, part) = (step / 2, b.add(pair, step % 2 * 2));
             let words = |column| [0, 1].map(|word| right.read(b, step, b.add(b.add(column, b.shl(pair, 1)), word)));
@@ -39,7 +40,7 @@ pub fn multiply(b: &Builder, product: Product, fragments: &Fragments, metadata: 
         }
         sums
     });
-    finish(b, product, fragments, &sums)
+    finish(b, product, &fragments.c, &sums)
 }
 
 /// Takes two of the four bytes of each word, or two of the four halves of both, by indices of two bits. A `.tf32` is

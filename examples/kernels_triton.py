@@ -1,6 +1,7 @@
-"""Runs five Triton kernels, without PyTorch, and compares each with NumPy. Arguments choose among them.
+"""Runs Triton kernels, without PyTorch, and compares each with NumPy. Arguments choose among them.
 
 ptx2spv exec -- python examples/kernels_triton.py [vector_sum softmax layer_norm matrix_product attention]
+ptx2spv exec --capability 9.0 -- python examples/kernels_triton.py [matrix_product descriptor_product attention]
 """
 
 # mypy: disable-error-code="untyped-decorator"
@@ -13,6 +14,7 @@ import numpy as np
 import triton
 import triton.language as tl
 from numpy.typing import NDArray
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 Array: TypeAlias = NDArray[Any]
 libcuda = ctypes.CDLL("libcuda.so.1")
@@ -101,7 +103,24 @@ def product_kernel(a: tl.tensor, b: tl.tensor, out: tl.tensor, size: int, TILE: 
 
 def matrix_product() -> tuple[Array, Array, float]:
     a, b, out = normal(128, 128, dtype=np.float16), normal(128, 128, dtype=np.float16), Tensor(normal(128, 128))
-    product_kernel[(4, 4)](Tensor(a), Tensor(b), out, 128, 32)
+    product_kernel[(128 // tile, 128 // tile)](Tensor(a), Tensor(b), out, 128, tile)
+    return out.read(), a.astype(float) @ b.astype(float), 1e-4
+
+
+@triton.jit
+def descriptor_kernel(a: Any, b: Any, out: Any, size: int, TILE: tl.constexpr) -> None:
+    row, column, total = tl.program_id(0) * TILE, tl.program_id(1) * TILE, tl.zeros((TILE, TILE), tl.float32)
+    for k in range(0, size, TILE):
+        total = tl.dot(a.load([row, k]), b.load([k, column]), total)
+    out.store([row, column], total)
+
+
+def descriptor_product() -> tuple[Array, Array, float]:
+    """The size is no multiple of a tile's, so the descriptors fill and clip."""
+    size, tiles = 200, triton.cdiv(200, tile)
+    (a, b), out = normal(2, size, size, dtype=np.float16), Tensor(normal(size, size))
+    described = [TensorDescriptor(each, [size, size], [size, 1], [tile, tile]) for each in (Tensor(a), Tensor(b), out)]
+    descriptor_kernel[(tiles, tiles)](*described, size, tile)
     return out.read(), a.astype(float) @ b.astype(float), 1e-4
 
 
@@ -122,14 +141,18 @@ def attention_kernel(q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, l
 
 
 def attention() -> tuple[Array, Array, float]:
-    (q, k, v), out = normal(3, 128, 32, dtype=np.float16), Tensor(normal(128, 32))
-    attention_kernel[(4,)](Tensor(q), Tensor(k), Tensor(v), out, 128, 32, num_warps=2)
-    return out.read(), host_softmax(q.astype(float) @ k.T.astype(float) / 32**0.5) @ v, 1e-3
+    (q, k, v), out = normal(3, 128, tile, dtype=np.float16), Tensor(normal(128, tile))
+    attention_kernel[(128 // tile,)](Tensor(q), Tensor(k), Tensor(v), out, 128, tile, num_warps=tile // 16)
+    return out.read(), host_softmax(q.astype(float) @ k.T.astype(float) / tile**0.5) @ v, 1e-3
 
 
 # This makes the device's primary context current.
 triton.runtime.driver.active.get_current_stream(0)
-examples = {example.__name__: example for example in (vector_sum, softmax, layer_norm, matrix_product, attention)}
+is_hopper = triton.runtime.driver.active.get_current_target().arch == 90
+# Hopper's matrix instructions take 64 rows.
+tile = 64 if is_hopper else 32
+functions = [vector_sum, softmax, layer_norm, matrix_product, attention] + [descriptor_product] * is_hopper
+examples = {function.__name__: function for function in functions}
 for name in sys.argv[1:] or examples:
     found, expected, tolerance = examples[name]()
     np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance)

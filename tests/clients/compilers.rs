@@ -50,6 +50,14 @@ fn triton_agrees_with_numpy() {
 }
 
 #[test]
+fn triton_multiplies_through_tensor_descriptors_at_capability_9() {
+    let (cache, mut command) = (tempfile::tempdir().unwrap(), exec_anywhere());
+    command.args(["--capability", "9.0"]).arg(&*PYTHON).args(["examples/kernels_triton.py", "descriptor_product"]);
+    let printed = text(command.env("PYTHONPATH", &*PACKAGES).env("TRITON_CACHE_DIR", cache.path()));
+    assert_eq!(printed, "descriptor_product agrees with NumPy\n");
+}
+
+#[test]
 fn nvrtc_and_nvjitlink_make_what_runs() {
     let mut command = exec_anywhere();
     command.arg(&*PYTHON).args(["-B", "-m", "pytest", "-p", "no:cacheprovider", "tests/clients/test_linking.py"]);

@@ -123,6 +123,14 @@ fn thrust_sorts_and_scans() {
 }
 
 #[test]
+fn a_histogram_is_spread_over_a_cluster_at_capability_9() {
+    let folder = build(nvcc(&["-arch=sm_90"]), "clusters.cu", &[]);
+    for device in Device::selected() {
+        succeed(exec(device).args(["--capability", "9.0"]).arg(folder.path().join("program")));
+    }
+}
+
+#[test]
 fn a_cmake_project_with_separate_compilation_runs() {
     let (folder, cmake) = (tempdir().unwrap(), TOOLS.join("cmake"));
     let mut configure = tool(&cmake);

@@ -3,7 +3,7 @@
 use runtime::DeviceKind;
 use runtime::texture::{MAX_LINEAR_WIDTH, MAX_SIZE};
 
-use crate::device::{Device, capability};
+use crate::device::{Device, architecture, capability};
 use crate::sys::CUdevice_attribute::{self, *};
 
 /// Registers are the device compiler's business. These figures are such that they never limit a launch.
@@ -19,6 +19,11 @@ fn or_nominal(reported: u64, nominal: u32) -> u32 {
     if reported == 0 { nominal } else { reported.try_into().unwrap_or(u32::MAX) }
 }
 
+/// The most shared memory that a multiprocessor of the compute capability has.
+fn multiprocessor_limit() -> u32 {
+    if (90..120).contains(&architecture()) { 228 << 10 } else { 100 << 10 }
+}
+
 impl Device {
     /// The shared memory that a block may use without asking for more.
     pub(crate) fn default_shared_bytes(&self) -> u32 {
@@ -27,12 +32,12 @@ impl Device {
 
     /// The shared memory that a block may ask for. Programs refuse more than the compute capability has.
     pub(crate) fn max_shared_bytes(&self) -> u32 {
-        self.info().shared_bytes.min(99 << 10)
+        self.info().shared_bytes.min(multiprocessor_limit() - 1024)
     }
 
     /// The shared memory that the blocks on one multiprocessor divide.
     pub(crate) fn multiprocessor_shared_bytes(&self) -> u32 {
-        self.info().shared_bytes.min(100 << 10)
+        self.info().shared_bytes.min(multiprocessor_limit())
     }
 
     /// A CPU core runs one block at a time. No driver gives the figure for a GPU, so that one is a low estimate.
@@ -93,6 +98,9 @@ impl Device {
             | CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT
             | CU_DEVICE_ATTRIBUTE_CAN_TEX2D_GATHER => 1,
             CU_DEVICE_ATTRIBUTE_VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED => self.root.has_virtual_memory().into(),
+            CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH | CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED => {
+                (architecture() >= 90).into()
+            }
             CU_DEVICE_ATTRIBUTE_INTEGRATED => info.integrated.into(),
             CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY
             | CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING

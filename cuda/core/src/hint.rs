@@ -16,11 +16,10 @@ pub fn require_harmless(id: CUlaunchAttributeID, value: &Value) -> Result {
         | CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE
         | CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE => value[0] == 0,
         // A cluster of one block is no cluster.
-        CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION | CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION => {
-            value[..3].iter().all(|&size| size <= 1)
-        }
+        CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION => value[..3].iter().all(|&size| size <= 1),
         // Hints on caches and scheduling, and leave to start early.
         CU_LAUNCH_ATTRIBUTE_IGNORE
+        | CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION
         | CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE
         | CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
         | CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT

@@ -32,6 +32,13 @@ impl Launch {
         Ok(Self { function, shape, parameters })
     }
 
+    /// The same in the clusters that an `earlier` launch asked for, which new parameters of a graph's node keep.
+    pub(crate) fn in_clusters_of(self, earlier: &Self) -> Result<Self> {
+        let function = self.function.in_clusters(earlier.function.asked_cluster)?;
+        self.shape.check(&function.kernel).map_err(runtime::Error::from)?;
+        Ok(Self { function, ..self })
+    }
+
     pub fn function(&self) -> &Function {
         &self.function
     }

@@ -25,6 +25,7 @@ mod order;
 pub mod pool;
 pub mod process;
 pub mod stream;
+pub mod tensor_map;
 pub mod texture;
 pub mod value;
 

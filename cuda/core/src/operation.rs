@@ -145,7 +145,10 @@ impl Operation {
     /// Takes the parameters of another operation of the same type.
     pub(crate) fn replace(&mut self, new: Self) -> Result {
         CUDA_ERROR_INVALID_VALUE.unless(self.node_type() == new.node_type())?;
-        *self = new;
+        *self = match (&*self, new) {
+            (Self::Launch(earlier), Self::Launch(launch)) => Self::Launch(launch.in_clusters_of(earlier)?),
+            (_, new) => new,
+        };
         Ok(())
     }
 }

@@ -10,6 +10,8 @@ use cuda_core::stream::Stream;
 
 use crate::prelude::*;
 
+pub const NO_CLUSTER: [u32; 3] = [0; 3];
+
 /// A list of pointers, as in `kernelParams` and `extra`.
 pub type Pointers = In<In<u8>>;
 
@@ -34,7 +36,7 @@ pub unsafe fn operation(function: Arc<Function>, shape: Shape, list: Pointers, e
             function.pack(|index, size| list[index].slice(size))?
         }
     };
-    Launch::new(function, shape, parameters).map(Operation::Launch)
+    Launch::new(function.in_clusters(NO_CLUSTER)?, shape, parameters).map(Operation::Launch)
 }
 
 /// Reads `extra`: pairs of a key and a value, up to a key of zero.
@@ -52,23 +54,27 @@ unsafe fn packed_buffer<'a>(mut extra: Pointers) -> Result<Option<&'a [u8]>> {
     buffer.map(|buffer| buffer.slice(size.ok_or(CUDA_ERROR_INVALID_VALUE)?)).transpose()
 }
 
-/// Fails unless a plain launch honours each attribute.
-pub unsafe fn require_harmless(attributes: In<sys::CUlaunchAttribute>, count: u32) -> Result {
-    attributes.slice(count as usize)?.iter().try_for_each(|attribute| {
-        hint::require_harmless(attribute.id, &(&raw const attribute.value).cast::<hint::Value>().get()?)
+/// The cluster that a launch's attributes ask for. Fails unless a plain launch honours each of the others.
+pub unsafe fn asked_cluster(attributes: In<sys::CUlaunchAttribute>, count: u32) -> Result<[u32; 3]> {
+    attributes.slice(count as usize)?.iter().try_fold(NO_CLUSTER, |cluster, attribute| {
+        match (attribute.id, (&raw const attribute.value).cast::<hint::Value>().get()?) {
+            (sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, [x, y, z, ..]) => Ok([x, y, z]),
+            (id, value) => hint::require_harmless(id, &value).map(|()| cluster),
+        }
     })
 }
 
 pub unsafe fn launch(
     function: Handle<Function>,
     shape: Shape,
+    cluster: [u32; 3],
     stream: Handle<Stream>,
     list: Pointers,
     extra: Pointers,
 ) -> Result {
     let stream = resolve(stream)?;
     let function = Function::resolve(function, || Ok(stream.context.clone()))?;
-    stream.enqueue(operation(function, shape, list, extra)?)
+    stream.enqueue(operation(function.in_clusters(cluster)?, shape, list, extra)?)
 }
 
 api!(
@@ -87,13 +93,35 @@ api!(
         extra: Pointers,
     ) {
         let shape = Shape { grid: [grid_x, grid_y, grid_z], block: [block_x, block_y, block_z], shared_bytes };
-        launch(function, shape, stream, list, extra)
+        launch(function, shape, NO_CLUSTER, stream, list, extra)
     }
 
     #[per_thread("_ptsz")]
     fn cuLaunchKernelEx(config: In<sys::CUlaunchConfig>, function: Handle<Function>, list: Pointers, extra: Pointers) {
         let config = config.get()?;
-        require_harmless(config.attrs, config.numAttrs)?;
-        launch(function, shape!(config), handle(config.hStream), list, extra)
+        launch(
+            function,
+            shape!(config),
+            asked_cluster(config.attrs, config.numAttrs)?,
+            handle(config.hStream),
+            list,
+            extra,
+        )
+    }
+
+    fn cuOccupancyMaxActiveClusters(clusters: Out<u32>, function: Handle<Function>, config: In<sys::CUlaunchConfig>) {
+        let config = config.get()?;
+        clusters.set(
+            Function::here(function)?.active_clusters(shape!(config), asked_cluster(config.attrs, config.numAttrs)?)?,
+        )
+    }
+
+    fn cuOccupancyMaxPotentialClusterSize(
+        blocks: Out<u32>,
+        function: Handle<Function>,
+        config: In<sys::CUlaunchConfig>,
+    ) {
+        let config = config.get()?;
+        blocks.set(Function::here(function)?.largest_cluster(shape!(config)))
     }
 );

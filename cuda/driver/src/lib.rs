@@ -32,6 +32,7 @@ mod pointer;
 mod pool;
 mod refusals;
 mod stream;
+mod tensor_map;
 mod texture;
 mod unsupported;
 

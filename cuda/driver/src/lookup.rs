@@ -14,8 +14,8 @@ use sys::CUdriverProcAddressQueryResult::{self, *};
 use crate::entry::Entry;
 use crate::prelude::*;
 use crate::{
-    context, copy, device, event, fill, function, graph, launch, library, link, memory, module, pool, stream, texture,
-    unsupported,
+    context, copy, device, event, fill, function, graph, launch, library, link, memory, module, pool, stream,
+    tensor_map, texture, unsupported,
 };
 
 /// Every exported function.
@@ -43,6 +43,7 @@ const CHAPTERS: &[&[Entry]] = &[
     module::ENTRIES,
     pool::ENTRIES,
     stream::ENTRIES,
+    tensor_map::ENTRIES,
     texture::array::ENTRIES,
     texture::object::ENTRIES,
     texture::reference::ENTRIES,

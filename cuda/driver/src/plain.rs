@@ -65,7 +65,7 @@ macro_rules! plain {
 }
 
 plain! {
-    u8, u32, u64, usize, f32,
+    u8, i32, u32, u64, usize, f32,
     CUDA_BATCH_MEM_OP_NODE_PARAMS_v1, CUctxCreateParams, CUgraphEdgeData, CUlaunchConfig, CUlaunchAttribute { id },
     CUDA_HOST_NODE_PARAMS, CUDA_KERNEL_NODE_PARAMS_v1, CUDA_KERNEL_NODE_PARAMS_v2, CUDA_MEMSET_NODE_PARAMS,
     CUDA_MEMCPY2D { srcMemoryType, dstMemoryType }, CUDA_MEMCPY3D { srcMemoryType, dstMemoryType },

@@ -86,12 +86,10 @@ unsupported! {
     cuMemcpyHtoDAsync cuMemcpyWithAttributesAsync+_ptsz cuMemsetD16 cuMemsetD2D16 cuMemsetD2D32 cuMemsetD2D8 cuMemsetD32
     cuMemsetD8 cuMipmappedArrayGetMemoryRequirements cuMipmappedArrayGetSparseProperties cuModuleGetGlobal
     cuMulticastAddDevice cuMulticastBindAddr cuMulticastBindAddr_v2@13010 cuMulticastBindMem cuMulticastBindMem_v2@13010
-    cuMulticastCreate cuMulticastGetGranularity cuMulticastUnbind cuOccupancyMaxActiveClusters
-    cuOccupancyMaxPotentialClusterSize cuParamSetSize cuParamSetf cuParamSeti cuParamSetv cuProfilerInitialize
-    cuSignalExternalSemaphoresAsync+_ptsz cuStreamBeginCapture+_ptsz cuStreamBeginCaptureToCig+_ptsz
-    cuStreamBeginRecaptureToGraph+_ptsz cuStreamDestroy cuStreamEndCaptureToCig+_ptsz cuStreamGetDevResource+_ptsz
-    cuStreamGetGreenCtx cuTensorMapEncodeIm2col cuTensorMapEncodeIm2colWide cuTensorMapEncodeTiled
-    cuTensorMapReplaceAddress cuTensorMapSetAllocationClass cuTexRefCreate cuTexRefDestroy cuTexRefGetAddress
-    cuTexRefSetAddress cuTexRefSetAddress2D cuVDPAUCtxCreate cuVDPAUCtxCreate_v2@3020 cuVDPAUGetDevice cuWGLGetDevice
-    cuWaitExternalSemaphoresAsync+_ptsz
+    cuMulticastCreate cuMulticastGetGranularity cuMulticastUnbind cuParamSetSize cuParamSetf cuParamSeti cuParamSetv
+    cuProfilerInitialize cuSignalExternalSemaphoresAsync+_ptsz cuStreamBeginCapture+_ptsz
+    cuStreamBeginCaptureToCig+_ptsz cuStreamBeginRecaptureToGraph+_ptsz cuStreamDestroy cuStreamEndCaptureToCig+_ptsz
+    cuStreamGetDevResource+_ptsz cuStreamGetGreenCtx cuTensorMapEncodeIm2colWide cuTensorMapSetAllocationClass
+    cuTexRefCreate cuTexRefDestroy cuTexRefGetAddress cuTexRefSetAddress cuTexRefSetAddress2D cuVDPAUCtxCreate
+    cuVDPAUCtxCreate_v2@3020 cuVDPAUGetDevice cuWGLGetDevice cuWaitExternalSemaphoresAsync+_ptsz
 }

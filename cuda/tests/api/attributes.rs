@@ -76,7 +76,7 @@ fn hints_are_accepted_and_read_back() {
         let kernel = function(load(KERNELS), c"accumulate");
         ok(cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
         ok(cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, 1));
-        assert_eq!(cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, 2), CUDA_ERROR_NOT_SUPPORTED);
+        assert_eq!(cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, -2), CUDA_ERROR_INVALID_VALUE);
 
         let (first, second, mut value) = (stream(0), stream(0), std::mem::zeroed::<CUlaunchAttributeValue>());
         value.accessPolicyWindow.num_bytes = 4096;

@@ -12,6 +12,7 @@ mod memory;
 mod modules;
 mod streams;
 mod symbols;
+mod tensor_maps;
 mod textures;
 mod workers;
 

@@ -15,15 +15,18 @@ use crate::handle::{Handle, Object};
 use crate::process;
 use crate::sys::CUfunction_attribute::{self, *};
 
+#[derive(Clone)]
 pub struct Function {
     pub handle: Handle<Self>,
     pub module: Handle<Module>,
     pub name: CString,
     pub(crate) kernel: runtime::Kernel,
     pub(crate) device: &'static Device,
-    constant_bytes: u64,
-    architecture: u32,
-    settings: Arc<Settings>,
+    pub(super) constant_bytes: u64,
+    pub(super) architecture: u32,
+    /// The attribute of the launch that this copy is for, or zeros.
+    pub(crate) asked_cluster: [u32; 3],
+    pub(super) settings: Arc<Settings>,
 }
 
 impl Object for Function {}
@@ -34,6 +37,25 @@ pub(super) struct Settings {
     max_dynamic_shared: Mutex<Option<u32>>,
     /// Only remembered: it is a hint on how to divide a cache.
     carveout: Mutex<Option<i32>>,
+    pub(super) cluster: Mutex<ClusterSettings>,
+}
+
+#[derive(Default)]
+pub(super) struct ClusterSettings {
+    pub shape: [u32; 3],
+    pub may_be_large: bool,
+    /// Only remembered: it is a hint on where to run.
+    policy: i32,
+}
+
+/// The axis of a cluster that an attribute gives the size of.
+fn cluster_axis(attribute: CUfunction_attribute) -> Option<usize> {
+    let axes = [
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+        CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+    ];
+    axes.iter().position(|&axis| axis == attribute)
 }
 
 impl Function {
@@ -48,6 +70,7 @@ impl Function {
             device,
             constant_bytes: constants.map(|variable| variable.size).sum(),
             architecture: program.ptx.architecture(name).ok_or(CUDA_ERROR_NOT_FOUND)?,
+            asked_cluster: [0; 3],
             settings: program.settings.lock().entry((device.ordinal, name.to_owned())).or_default().clone(),
         })
     }
@@ -84,7 +107,7 @@ impl Function {
         room.map_or(most, |threads| threads.min(most.into()) as u32)
     }
 
-    /// Those that are not listed are about clusters and other features that are absent.
+    /// Those that are not listed are about features that are absent.
     pub fn attribute(&self, attribute: CUfunction_attribute) -> i32 {
         match attribute {
             CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads() as i32,
@@ -97,7 +120,10 @@ impl Function {
             CU_FUNC_ATTRIBUTE_BINARY_VERSION => self.architecture.max(capability()) as i32,
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => self.max_dynamic_shared() as i32,
             CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => self.settings.carveout.lock().unwrap_or(-1),
-            _ => 0,
+            CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET => self.kernel.manifest().cluster.required.into(),
+            CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED => self.settings.cluster.lock().may_be_large.into(),
+            CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE => self.settings.cluster.lock().policy,
+            _ => cluster_axis(attribute).map_or(0, |axis| self.required_cluster()[axis] as i32),
         }
     }
 
@@ -110,8 +136,17 @@ impl Function {
             (CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, -1..=100) => {
                 *self.settings.carveout.lock() = Some(value)
             }
-            (CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, _)
-            | (CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, 0..=2) => {}
+            (CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, _) => {
+                self.settings.cluster.lock().may_be_large = value != 0
+            }
+            (CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, 0..=2) => {
+                self.settings.cluster.lock().policy = value
+            }
+            _ if let Some(axis) = cluster_axis(attribute) => {
+                let fixed = self.kernel.manifest().cluster.shape;
+                CUDA_ERROR_INVALID_VALUE.unless(value >= 0 && fixed.is_none_or(|shape| shape[axis] == value as u32))?;
+                self.settings.cluster.lock().shape[axis] = value as u32;
+            }
             _ if attribute >= CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET => {
                 CUDA_ERROR_NOT_SUPPORTED.unless(value == 0)?
             }

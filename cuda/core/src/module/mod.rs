@@ -1,5 +1,6 @@
 //! Modules: code that is loaded in one context.
 
+mod cluster;
 mod function;
 mod library;
 

@@ -13,7 +13,7 @@ use sys::{CUjit_option, CUlibraryOption};
 use super::prelude::*;
 use super::registry::{function, kernel};
 use crate::function::*;
-use crate::launch::{Pointers, launch, require_harmless};
+use crate::launch::{NO_CLUSTER, Pointers, asked_cluster, launch};
 use crate::library::*;
 
 /// What stands between `<<<` and `>>>`.
@@ -29,6 +29,13 @@ thread_local! {
 pub fn shape(grid: dim3, block: dim3, shared_bytes: usize) -> Result<Shape> {
     let [grid, block] = [grid, block].map(|dim3 { x, y, z }| [x, y, z]);
     Ok(Shape { grid, block, shared_bytes: shared_bytes.try_into().map_err(|_| CUDA_ERROR_INVALID_VALUE)? })
+}
+
+/// The shape and the cluster of a launch.
+unsafe fn configured(config: In<rt::cudaLaunchConfig_t>) -> Result<(Shape, [u32; 3])> {
+    let config = config.get()?;
+    let cluster = asked_cluster(config.attrs.cast(), config.numAttrs)?;
+    Ok((shape(config.gridDim, config.blockDim, config.dynamicSmemBytes)?, cluster))
 }
 
 /// The two APIs number them alike, but for the last.
@@ -64,14 +71,22 @@ api!(
 
     #[per_thread("_ptsz")]
     fn cudaLaunchKernel(entry: usize, grid: dim3, block: dim3, list: Pointers, shared: usize, stream: Handle<Stream>) {
-        launch(function(entry)?, shape(grid, block, shared)?, stream, list, null())
+        launch(function(entry)?, shape(grid, block, shared)?, NO_CLUSTER, stream, list, null())
     }
 
     #[per_thread("_ptsz")]
     fn cudaLaunchKernelExC(config: In<rt::cudaLaunchConfig_t>, entry: usize, list: Pointers) {
-        let config = config.get()?;
-        require_harmless(config.attrs.cast(), config.numAttrs)?;
-        cudaLaunchKernel(entry, config.gridDim, config.blockDim, list, config.dynamicSmemBytes, handle(config.stream))
+        let (shape, cluster) = configured(config)?;
+        launch(function(entry)?, shape, cluster, handle(config.get()?.stream), list, null())
+    }
+
+    fn cudaOccupancyMaxActiveClusters(clusters: Out<u32>, entry: usize, config: In<rt::cudaLaunchConfig_t>) {
+        let (shape, cluster) = configured(config)?;
+        clusters.set(Function::here(function(entry)?)?.active_clusters(shape, cluster)?)
+    }
+
+    fn cudaOccupancyMaxPotentialClusterSize(blocks: Out<u32>, entry: usize, config: In<rt::cudaLaunchConfig_t>) {
+        blocks.set(Function::here(function(entry)?)?.largest_cluster(configured(config)?.0))
     }
 
     fn cudaGetKernel(found: Out<Handle<Kernel>>, entry: usize) {
@@ -94,6 +109,13 @@ api!(
             binaryVersion: function.attribute(CU_FUNC_ATTRIBUTE_BINARY_VERSION),
             maxDynamicSharedSizeBytes: function.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
             preferredShmemCarveout: function.attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT),
+            clusterDimMustBeSet: function.attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET),
+            requiredClusterWidth: function.attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+            requiredClusterHeight: function.attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+            requiredClusterDepth: function.attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH),
+            clusterSchedulingPolicyPreference: function
+                .attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE),
+            nonPortableClusterSizeAllowed: function.attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED),
             ..std::mem::zeroed()
         })
     }

@@ -108,7 +108,9 @@ def matrix_product() -> tuple[Array, Array, float]:
 
 
 @triton.jit
-def descriptor_kernel(a: Any, b: Any, out: Any, size: int, TILE: tl.constexpr) -> None:
+def descriptor_kernel(
+    a: tl.tensor_descriptor, b: tl.tensor_descriptor, out: tl.tensor_descriptor, size: int, TILE: tl.constexpr
+) -> None:
     row, column, total = tl.program_id(0) * TILE, tl.program_id(1) * TILE, tl.zeros((TILE, TILE), tl.float32)
     for k in range(0, size, TILE):
         total = tl.dot(a.load([row, k]), b.load([k, column]), total)

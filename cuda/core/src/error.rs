@@ -137,7 +137,7 @@ impl From<runtime::Error> for Error {
     }
 }
 
-/// What a code means here.
+/// What a code means here. Where programs search the text for some words, it has those.
 pub fn describe(code: CUresult) -> &'static CStr {
     match code {
         CUDA_SUCCESS => c"no error",
@@ -146,7 +146,7 @@ pub fn describe(code: CUresult) -> &'static CStr {
         CUDA_ERROR_NOT_INITIALIZED => c"CUDA is not initialised in this process",
         CUDA_ERROR_DEINITIALIZED => c"the process is exiting",
         CUDA_ERROR_NO_DEVICE => c"no usable OpenCL or Level Zero device",
-        CUDA_ERROR_INVALID_DEVICE => c"no such device",
+        CUDA_ERROR_INVALID_DEVICE => c"invalid device ordinal",
         CUDA_ERROR_INVALID_IMAGE => c"the module image is damaged",
         CUDA_ERROR_INVALID_CONTEXT => c"no valid context",
         CUDA_ERROR_NO_BINARY_FOR_GPU => c"the module image holds no PTX",
@@ -162,7 +162,7 @@ pub fn describe(code: CUresult) -> &'static CStr {
         CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES => c"the device cannot run so large a block of this kernel",
         CUDA_ERROR_PEER_ACCESS_NOT_ENABLED => c"peer access is not enabled",
         CUDA_ERROR_CONTEXT_IS_DESTROYED => c"the context has been destroyed",
-        CUDA_ERROR_ASSERT => c"an assertion failed on the device",
+        CUDA_ERROR_ASSERT => c"device-side assert triggered",
         CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED => c"the host memory is registered already",
         CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED => c"the host memory is not registered",
         CUDA_ERROR_HARDWARE_STACK_ERROR => c"a kernel overflowed its stack",

@@ -86,6 +86,12 @@ api!(
         can.set(0)
     }
 
+    /// No two devices are peers.
+    fn cuDeviceGetP2PAttribute(value: Out<i32>, _which: u32, device: i32, peer: i32) {
+        CUDA_ERROR_INVALID_DEVICE.unless(Device::get(device)?.ordinal != Device::get(peer)?.ordinal)?;
+        value.set(0)
+    }
+
     /// Graphs hold no memory beyond that of their nodes.
     fn cuDeviceGraphMemTrim(device: i32) {
         Device::get(device).map(drop)

@@ -38,6 +38,7 @@ const CHAPTERS: &[&[Entry]] = &[
     library::ENTRIES,
     link::ENTRIES,
     memory::ENTRIES,
+    memory::advice::ENTRIES,
     memory::mapping::ENTRIES,
     memory::value::ENTRIES,
     module::ENTRIES,

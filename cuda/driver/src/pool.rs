@@ -29,6 +29,11 @@ pub unsafe fn pool_device(properties: In<sys::CUmemPoolProps>) -> Result<&'stati
     device_at([place, ordinal])
 }
 
+unsafe fn pinned_at(location: In<Location>, kind: u32) -> Result<&'static Device> {
+    CUDA_ERROR_NOT_SUPPORTED.unless(kind == CU_MEM_ALLOCATION_TYPE_PINNED as u32)?;
+    device_at(location.get()?)
+}
+
 /// The others are `int`s.
 fn is_size(attribute: CUmemPool_attribute) -> bool {
     (CU_MEMPOOL_ATTR_RELEASE_THRESHOLD..=CU_MEMPOOL_ATTR_USED_MEM_HIGH).contains(&attribute)
@@ -61,6 +66,18 @@ api!(
 
     fn cuDeviceSetMemPool(device: i32, pool: Handle<Pool>) {
         pool.get()?.make_current(Device::get(device)?)
+    }
+
+    fn cuMemGetDefaultMemPool(pool: Out<Handle<Pool>>, location: In<Location>, kind: u32) {
+        pool.set(Pool::default(pinned_at(location, kind)?)?)
+    }
+
+    fn cuMemGetMemPool(pool: Out<Handle<Pool>>, location: In<Location>, kind: u32) {
+        pool.set(Pool::current(pinned_at(location, kind)?)?)
+    }
+
+    fn cuMemSetMemPool(location: In<Location>, kind: u32, pool: Handle<Pool>) {
+        pool.get()?.make_current(pinned_at(location, kind)?)
     }
 
     fn cuMemPoolCreate(pool: Out<Handle<Pool>>, properties: In<sys::CUmemPoolProps>) {

@@ -1,4 +1,4 @@
-// Graphs that allocate, and graphs that are built from tagged parameters and read back.
+// Graphs that allocate, and graphs that are built from tagged parameters and read back; batched copies and advice.
 #include <fstream>
 #include <string>
 
@@ -134,10 +134,30 @@ static void batched_copies() {
     CHECK(download(to, 3) == Ints{3, 1, 2});
 }
 
+static void advice_is_remembered() {
+    const size_t half = 2 << 20;
+    char *managed;
+    auto figure = [&](cudaMemRangeAttribute which, size_t bytes) {
+        int value;
+        OK(cudaMemRangeGetAttribute(&value, 4, which, managed, bytes));
+        return value;
+    };
+    const cudaMemLocation device = {cudaMemLocationTypeDevice, 0};
+    OK(cudaMallocManaged(&managed, 2 * half));
+    OK(cudaMemAdvise(managed, 2 * half, cudaMemAdviseSetReadMostly, device));
+    OK(cudaMemAdvise(managed + half, half, cudaMemAdviseUnsetReadMostly, device));
+    CHECK(figure(cudaMemRangeAttributeReadMostly, half) == 1 && figure(cudaMemRangeAttributeReadMostly, 2 * half) == 0);
+    OK(cudaMemPrefetchAsync(managed, half, device, 0, stream));
+    OK(cudaStreamSynchronize(stream));
+    CHECK(figure(cudaMemRangeAttributeLastPrefetchLocation, half) == 0);
+    CHECK(figure(cudaMemRangeAttributePreferredLocation, half) == cudaInvalidDeviceId);
+}
+
 int main() {
     OK(cudaStreamCreate(&stream));
     temporary_memory();
     memory_that_outlives_its_graph();
     tagged_nodes();
     batched_copies();
+    advice_is_remembered();
 }

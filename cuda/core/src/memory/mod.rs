@@ -1,12 +1,13 @@
 //! Allocates and frees device, managed and pinned memory, and knows what any address is.
 
+pub mod advice;
 pub mod mapping;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use runtime::Buffer;
 pub use runtime::MemoryKind;
 
@@ -49,6 +50,7 @@ pub struct Region {
 struct Owner {
     address: u64,
     backing: Backing,
+    advice: Mutex<Vec<advice::Note>>,
 }
 
 enum Backing {
@@ -187,7 +189,7 @@ impl Region {
         CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED.unless(!overlaps || !matches!(backing, Backing::Registered))?;
         regions.insert(address, Self { flags, is_buffer, context: context.handle, owner, ..self });
         drop(regions);
-        owner.assign(context.handle, Owner { address, backing }).map(|_| address)
+        owner.assign(context.handle, Owner { address, backing, advice: Mutex::default() }).map(|_| address)
     }
 }
 
@@ -310,14 +312,4 @@ fn release(address: u64, accepts: impl Fn(MemoryKind, bool) -> bool, otherwise: 
     let owner = region.owner.find().filter(is_accepted).ok_or(otherwise)?;
     otherwise.unless(region.owner.forget())?;
     owner.wait(&region)
-}
-
-/// Checks the range of a hint about managed memory, or any that kernels reach by page faults. Drivers move pages on
-/// demand, so it has no effect.
-pub fn advise(address: u64, len: u64) -> Result {
-    let is_pageable = address != 0 && Device::all()?.iter().any(|device| device.info().system_memory);
-    match Region::find(address) {
-        Some(_) => CUDA_ERROR_INVALID_VALUE.unless(Region::holding(address, len)?.kind == MemoryKind::Shared),
-        None => CUDA_ERROR_INVALID_VALUE.unless(is_pageable),
-    }
 }

@@ -136,6 +136,7 @@ forward! {
     cudaDeviceGetPCIBusId = cuDeviceGetPCIBusId(id: Out<u8>, capacity: i32, device: i32);
     cudaDeviceGetByPCIBusId = cuDeviceGetByPCIBusId(device: Out<i32>, id: Text);
     cudaDeviceCanAccessPeer = cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32);
+    cudaDeviceGetP2PAttribute = cuDeviceGetP2PAttribute(value: Out<i32>, which: u32, device: i32, peer: i32);
     cudaDeviceGraphMemTrim = cuDeviceGraphMemTrim(device: i32);
     cudaProfilerStart = cuProfilerStart();
     cudaProfilerStop = cuProfilerStop();

@@ -10,6 +10,7 @@ use sys::{CUmemAccess_flags, CUmemAttach_flags, CUmemPool_attribute};
 use super::prelude::*;
 use super::registry::variable;
 use crate::fill::*;
+use crate::memory::advice::*;
 use crate::memory::*;
 use crate::pool::*;
 
@@ -137,6 +138,13 @@ forward! {
     cudaMemPrefetchAsync_12 + "_ptsz" = cuMemPrefetchAsync(address: u64, len: u64, device: i32, stream: Handle<Stream>);
     cudaMemAdvise = cuMemAdvise_v2(address: u64, len: u64, advice: Raw<sys::CUmem_advise>, location: u64);
     cudaMemAdvise_12 = cuMemAdvise(address: u64, len: u64, advice: Raw<sys::CUmem_advise>, device: i32);
+    cudaMemRangeGetAttribute = cuMemRangeGetAttribute(
+        out: Out<i32>, bytes: usize, which: Raw<sys::CUmem_range_attribute>, address: u64, len: u64
+    );
+    cudaMemRangeGetAttributes = cuMemRangeGetAttributes(
+        outs: In<Out<i32>>, bytes: In<usize>, which: In<Raw<sys::CUmem_range_attribute>>, count: usize, address: u64,
+        len: u64
+    );
     cudaStreamAttachMemAsync + "_ptsz" = cuStreamAttachMemAsync(
         stream: Handle<Stream>, address: u64, len: u64, flags: Raw<CUmemAttach_flags>
     );
@@ -149,6 +157,9 @@ forward! {
     cudaDeviceGetDefaultMemPool = cuDeviceGetDefaultMemPool(pool: Out<Handle<Pool>>, device: i32);
     cudaDeviceGetMemPool = cuDeviceGetMemPool(pool: Out<Handle<Pool>>, device: i32);
     cudaDeviceSetMemPool = cuDeviceSetMemPool(device: i32, pool: Handle<Pool>);
+    cudaMemGetDefaultMemPool = cuMemGetDefaultMemPool(pool: Out<Handle<Pool>>, location: In<Location>, kind: u32);
+    cudaMemGetMemPool = cuMemGetMemPool(pool: Out<Handle<Pool>>, location: In<Location>, kind: u32);
+    cudaMemSetMemPool = cuMemSetMemPool(location: In<Location>, kind: u32, pool: Handle<Pool>);
     cudaMemPoolCreate = cuMemPoolCreate(pool: Out<Handle<Pool>>, properties: In<sys::CUmemPoolProps>);
     cudaMemPoolDestroy = cuMemPoolDestroy(pool: Handle<Pool>);
     cudaMemPoolTrimTo = cuMemPoolTrimTo(pool: Handle<Pool>, bytes: u64);

@@ -1,11 +1,11 @@
 //! Allocation, and what an address points to.
 
+pub mod advice;
 pub mod mapping;
 pub mod value;
 
 use cuda_core::context::Context;
 use cuda_core::memory::{self, MemoryKind, Region};
-use cuda_core::stream::Stream;
 use cuda_core::{graph_memory, process};
 use sys::CUmemAttach_flags::{self, CU_MEM_ATTACH_SINGLE};
 use sys::CUpointer_attribute::{self, *};
@@ -98,31 +98,6 @@ api!(
         free.set_if_wanted(device.free_bytes());
         total.set_if_wanted(device.info().memory_bytes);
         Ok(())
-    }
-
-    #[per_thread("_ptsz")]
-    fn cuMemPrefetchAsync(address: u64, len: u64, _device: i32, stream: Handle<Stream>) {
-        resolve(stream).and_then(|_| memory::advise(address, len))
-    }
-
-    #[since(12020)]
-    #[per_thread("_ptsz")]
-    fn cuMemPrefetchAsync_v2(address: u64, len: u64, _location: u64, _flags: u32, stream: Handle<Stream>) {
-        cuMemPrefetchAsync(address, len, 0, stream)
-    }
-
-    fn cuMemAdvise(address: u64, len: u64, advice: Raw<sys::CUmem_advise>, _device: i32) {
-        advice.get().and_then(|_| memory::advise(address, len))
-    }
-
-    #[since(12020)]
-    fn cuMemAdvise_v2(address: u64, len: u64, advice: Raw<sys::CUmem_advise>, _location: u64) {
-        cuMemAdvise(address, len, advice, 0)
-    }
-
-    #[per_thread("_ptsz")]
-    fn cuStreamAttachMemAsync(stream: Handle<Stream>, address: u64, len: u64, flags: Raw<CUmemAttach_flags>) {
-        resolve(stream).and(flags.get()).and_then(|_| memory::advise(address, len))
     }
 
     fn cuPointerGetAttribute(value: Out<u64>, which: Raw<CUpointer_attribute>, address: u64) {

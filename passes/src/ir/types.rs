@@ -1,5 +1,5 @@
 //! The types of values. Floats narrower than 32 bits travel as integers, but for the operands and the results of
-//! [`Op::Half`](super::Op::Half).
+//! [`Op::Half`](super::Op::Half) and of the device's f16 arithmetic.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};

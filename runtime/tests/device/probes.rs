@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ptx::{Capabilities as C, Quirks as Q};
+use ptx::{Capabilities as C, Quirks as Q, Target, Tuning};
 use runtime::Claim::{Has, Lacks};
 use runtime::{Config, Context, Device, Launch, Probes};
 
@@ -19,7 +19,9 @@ fn a_device_passes_what_it_claims_and_fails_what_it_is_known_to_lack() {
                 Lacks(Q::MIXED_SHARED_ATOMICS),
             ][..],
             harness::Device::Pocl => &[Has(C::SUBGROUPS_32), Has(C::CLOCK), Lacks(Q::UNDEFINED_NANS)],
-            harness::Device::Llvmpipe => &[Has(C::SUBGROUPS_32), Has(C::F32_SUBNORMALS), Has(C::SOUND_FLOATS)],
+            harness::Device::Llvmpipe => {
+                &[Has(C::SUBGROUPS_32), Has(C::F32_SUBNORMALS), Has(C::SOUND_FLOATS), Has(C::FLOAT16_ARITHMETIC)]
+            }
             _ => &[],
         };
         let untrue = [untrue, if untrue.is_empty() { &[] } else { &in_subgroups }].concat();
@@ -28,6 +30,21 @@ fn a_device_passes_what_it_claims_and_fails_what_it_is_known_to_lack() {
         let probes = device.probe(target, &Config { log: true, ..Config::default() });
         let Probes::Done { failed, .. } = &probes else { panic!("{probes:?}") };
         assert!(failed.len() == untrue.len() && untrue.iter().all(|claim| failed.contains(claim)), "{failed:?}");
+    });
+}
+
+/// Code for a CPU leaves these instructions alone, so its own probes do not show that theirs are right.
+#[test]
+fn the_native_instructions_of_gpus_pass_their_probes() {
+    harness::on_device(harness::Device::Intel, || {
+        let device = Device::select(None).unwrap();
+        let target =
+            Target { tuning: Tuning::Simt, quirks: Q::INTEL_CPU - Q::MIXED_SHARED_ATOMICS, ..Target::INTEL_CPU };
+        let probes = device.probe(target, &Config { log: true, ..Config::default() });
+        let Probes::Done { passed, .. } = &probes else { panic!("{probes:?}") };
+        let atomics = C::F32_ATOMIC_ADD | C::F64_ATOMIC_ADD | C::SHARED_F32_ATOMIC_ADD;
+        let native = C::BYTE_DOT_PRODUCTS | C::FLOAT16_ARITHMETIC | atomics;
+        assert!(native.iter().all(|capability| passed.contains(&Has(capability))), "{probes:?}");
     });
 }
 

@@ -18,15 +18,16 @@ pub struct Ranges {
     operations: FxHashMap<Value, Around>,
     /// Each parameter of a loop, with a value that comes round to it.
     carried: Vec<(Value, Value)>,
+    is_thorough: bool,
 }
 
 impl Ranges {
-    /// Unless it `follows_loops`, nothing is known of what comes round one.
-    pub fn new(function: &Function, follows_loops: bool) -> Self {
+    /// Only an analysis that `is_thorough` follows floats round loops and through integers.
+    pub fn new(function: &Function, is_thorough: bool) -> Self {
         let mut hopes = FxHashMap::default();
-        for round in (0..HOPEFUL_ROUNDS).filter(|_| follows_loops) {
+        for round in (0..HOPEFUL_ROUNDS).filter(|_| is_thorough) {
             let at_first = Range::ANY.multiples_of(1.0);
-            let ranges = Self::assuming(function, |param| hopes.get(&param).copied().unwrap_or(at_first));
+            let ranges = Self::assuming(function, true, |param| hopes.get(&param).copied().unwrap_or(at_first));
             let mut holds = true;
             for &(param, argument) in &ranges.carried {
                 let (hoped, found) = (ranges.of(function, param), ranges.of(function, argument));
@@ -43,17 +44,17 @@ impl Ranges {
                 return ranges;
             }
         }
-        Self::assuming(function, |_| Range::ANY)
+        Self::assuming(function, is_thorough, |_| Range::ANY)
     }
 
     /// `comes_round` gives the range of what a parameter gets by the edges that lead back to its block.
-    fn assuming(function: &Function, comes_round: impl Fn(Value) -> Range) -> Self {
-        let mut ranges = Self::default();
+    fn assuming(function: &Function, is_thorough: bool, comes_round: impl Fn(Value) -> Range) -> Self {
+        let mut ranges = Self { is_thorough, ..Self::default() };
         let cfg = Cfg::of(function);
         let (incoming, ranks) = (cfg.incoming(), cfg.ranks());
         for &block in cfg.order() {
             let params = function[block].params.iter().enumerate();
-            for (nth, &param) in params.filter(|&(_, &param)| may_hold_float(function[param].ty)) {
+            for (nth, &param) in params.filter(|&(_, &param)| may_hold_float(function[param].ty, is_thorough)) {
                 let mut brought = |&(from, edge): &(_, u32)| {
                     let argument = function.blocks[from].terminator.edges[edge as usize].arguments[nth];
                     let is_derived = matches!(
@@ -106,7 +107,7 @@ impl Ranges {
         let integers = |source: Value| power_of_two(function[source].ty.bits() as i32);
         let clears_fraction = |amount| (Format::F32.fraction_bits.into()..32).contains(&amount);
         match function[value].op {
-            _ if !may_hold_float(function[value].ty) => None,
+            _ if !may_hold_float(function[value].ty, self.is_thorough) => None,
             Op::Select { a, b, .. } => Some(self.of(function, a).or(self.of(function, b))),
             Op::SubgroupShuffle { value, .. } => Some(self.of(function, value)),
             Op::Convert { op: Convert::UnsignedToFloat(_), a } => Some(Range::whole(0.0, integers(a))),
@@ -120,8 +121,8 @@ impl Ranges {
     }
 }
 
-fn may_hold_float(ty: Type) -> bool {
-    matches!(ty, Type::I32 | Type::F32 | Type::F64)
+fn may_hold_float(ty: Type, is_thorough: bool) -> bool {
+    matches!(ty, Type::F32 | Type::F64) || is_thorough && ty == Type::I32
 }
 
 /// The value that an f32 or i32 is a cast of, or else itself.

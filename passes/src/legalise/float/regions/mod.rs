@@ -6,30 +6,32 @@
 //! ```text
 //! the operations that the tests need, as if all tests passed
 //! doubt = earlier doubt, or a test fails
-//! if doubt { all operations, each with its own care } else { the other operations, as if all tests passed }
+//! if doubt { all operations, with care } else { the other operations, as if all tests passed }
 //! ```
 //!
 //! The first operation to go wrong would have exact operands, one of which fails its test. A thread's doubt lasts
 //! for the rest of a loop's iteration, so later regions rely on the same tests. Only pure operations are moved or
-//! copied, and they stay [`Op::Float`]: the two arms differ just in the ranges that they are expanded with.
+//! copied, and each copy is later expanded with the ranges that hold in its arm.
 
+mod careful;
+mod copies;
 mod plan;
 mod requirements;
 
+use copies::Copies;
 use plan::{Member, Plan, Region};
 use requirements::{CEILING, Floor};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::range::Around;
 use super::ranges::Ranges;
 use crate::analysis::loops::Loops;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Builder, Function, Op, Type, Value};
+use crate::ir::{Block, Builder, Function, Type, Value};
 use crate::options::Options;
 use crate::target::Capabilities;
 use crate::util::Table;
 
-/// Builds the regions that pay, and adds their operations to `ranges`. It leaves aliases.
+/// Builds the regions that pay, and adds their operations to `ranges`. It leaves aliases and unused parameters.
 pub fn speculate(function: &mut Function, ranges: &mut Ranges, options: &Options) {
     // A CPU's vectoriser runs both arms of a branch.
     if options.target.has(Capabilities::CPU_ARITHMETIC) {
@@ -41,8 +43,7 @@ pub fn speculate(function: &mut Function, ranges: &mut Ranges, options: &Options
     if plans.iter().all(|plan| plan.regions.is_empty()) {
         return;
     }
-    let (mut uses, defined_in) = (function.uses(), function.defining_blocks());
-    plans.iter().flat_map(|plan| &plan.regions).flat_map(Region::tested).for_each(|value| uses[value] += 1);
+    let defined_in = function.defining_blocks();
 
     let b = &Builder::new(function, options);
     let mut doubts = Table::filled(cfg.blocks(), b.bool(false));
@@ -67,7 +68,7 @@ pub fn speculate(function: &mut Function, ranges: &mut Ranges, options: &Options
             let mut members = region.members.iter().map(|member| member.value).peekable();
             let others = insts[start..region.end].iter().filter(|value| members.next_if_eq(value).is_none());
             others.for_each(|&value| b.append(value));
-            doubt = build(b, region, doubt, is_invariant, &mut uses, ranges);
+            doubt = build(b, region, doubt, is_invariant, ranges);
             (tails[block], start) = (b.block(), region.end);
         }
         b.switch_to(tails[block]);
@@ -83,7 +84,6 @@ fn build(
     region: &Region,
     doubt: Value,
     is_invariant: impl Fn(Value) -> bool,
-    uses: &mut Table<Value, u32>,
     ranges: &mut Ranges,
 ) -> Value {
     let inside = needed_by(b, region, region.members.iter().filter(|member| member.gains).map(|member| member.value));
@@ -91,27 +91,23 @@ fn build(
     let (members, trailing): (Vec<&Member>, Vec<_>) =
         region.members.iter().partition(|member| inside.contains(&member.value));
     let (early, late): (Vec<&Member>, Vec<_>) = members.iter().partition(|member| before_tests.contains(&member.value));
-    region.tested().for_each(|value| uses[value] -= 1);
-    members.iter().for_each(|member| b.function().operands(member.value, |operand| uses[operand] -= 1));
-    let results = Vec::from_iter(members.iter().map(|member| member.value).filter(|&value| uses[value] > 0));
 
     let (mut fast, mut careful) = (Copies::default(), Copies::default());
     let origin = b.function()[members[0].value].origin;
     b.set_origin(origin);
-    early.iter().for_each(|member| fast.add(b, member.value, member.assumed));
+    early.iter().for_each(|member| fast.add_fast(b, member));
     let doubt = b.or(doubt, fails_a_test(b, region, |value| (!is_invariant(value)).then(|| fast.of(value))));
+    let results = |copies: &Copies| Vec::from_iter(members.iter().map(|member| copies.of(member.value)));
     let careful_arm = || {
-        members
-            .iter()
-            .for_each(|member| careful.add(b, member.value, member.assumed.map(|_| ranges.around(member.value))));
-        Vec::from_iter(results.iter().map(|&value| careful.of(value)))
+        careful::build(b, &members, ranges, &mut careful);
+        results(&careful)
     };
     let fast_arm = || {
-        late.iter().for_each(|member| fast.add(b, member.value, member.assumed));
-        Vec::from_iter(results.iter().map(|&value| fast.of(value)))
+        late.iter().for_each(|member| fast.add_fast(b, member));
+        results(&fast)
     };
     let joined = b.if_else(doubt, careful_arm, fast_arm);
-    results.iter().zip(joined).for_each(|(&old, new)| b.function().replace(old, new));
+    members.iter().zip(joined).for_each(|(member, new)| b.function().replace(member.value, new));
     trailing.iter().for_each(|member| b.append(member.value));
     fast.operations.into_iter().chain(careful.operations).for_each(|(value, around)| ranges.add(value, around));
     doubt
@@ -130,38 +126,17 @@ fn needed_by(b: &Builder, region: &Region, wanted: impl Iterator<Item = Value>) 
 
 /// Makes the tests of those values for which `subject` gives something to test.
 fn fails_a_test(b: &Builder, region: &Region, subject: impl Fn(Value) -> Option<Value>) -> Value {
-    // This drops the sign, and takes a zero round to the top.
-    let key = |number| b.sub(b.shl(b.as_int(number), 1), 1);
     let too_small = [Floor::Term, Floor::Factor].into_iter().filter_map(|floor| {
         let tested = region.floors.iter().filter(|test| test.1 == floor).filter_map(|test| subject(test.0));
-        let smallest = tested.map(key).reduce(|x, y| b.umin(x, y))?;
-        Some(b.ult(smallest, key(b.value(Type::F32, floor.least()))))
+        let smallest = tested.map(|value| key(b, value)).reduce(|x, y| b.umin(x, y))?;
+        Some(b.ult(smallest, key(b, b.value(Type::F32, floor.least()))))
     });
     let divisors = region.ceilings.iter().filter_map(|&value| subject(value));
     let too_large = divisors.map(|divisor| b.fgt(b.fabs(b.bitcast(divisor, Type::F32)), CEILING));
     too_small.chain(too_large).fold(b.bool(false), |any, test| b.or(any, test))
 }
 
-/// One arm's copies of a region's members.
-#[derive(Default)]
-struct Copies {
-    values: FxHashMap<Value, Value>,
-    /// The ranges to expand each [`Op::Float`] with.
-    operations: Vec<(Value, Around)>,
-}
-
-impl Copies {
-    fn of(&self, value: Value) -> Value {
-        self.values.get(&value).copied().unwrap_or(value)
-    }
-
-    fn add(&mut self, b: &Builder, member: Value, around: Option<Around>) {
-        let inst = b.function()[member];
-        debug_assert_eq!(around.is_some(), matches!(inst.op, Op::Float { .. }));
-        let copy = b.function().insts.push(inst);
-        b.function().map_operands(copy, |operand| self.of(operand));
-        b.append(copy);
-        self.values.insert(member, copy);
-        self.operations.extend(around.map(|around| (copy, around)));
-    }
+/// Orders f32 by their magnitudes, but with the zeros last.
+fn key(b: &Builder, number: Value) -> Value {
+    b.sub(b.shl(b.as_int(number), 1), 1)
 }

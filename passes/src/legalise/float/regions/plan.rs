@@ -201,7 +201,7 @@ impl<'a> Planner<'a> {
         let allowed = if operation.is_arithmetic() { [Floor::Factor; 3] } else { wished };
         let known = operation.operands.map(|operand| self.range(operand));
         let Some(Tests { floors, divisor }) = operation.tests(known, allowed) else { return false };
-        if !(operation.is_arithmetic() || self.draft.is_open() || floors != [Floor::Untested; 3]) {
+        if !(operation.is_arithmetic() || self.draft.is_open() || wished != [Floor::Untested; 3]) {
             return false;
         }
         self.draft.profit += operation.saving(self.ranges.around(value));

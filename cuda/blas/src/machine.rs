@@ -1,6 +1,7 @@
 //! What the choice of kernels depends on.
 
-use runtime::DeviceInfo;
+use ptx::Capabilities;
+use runtime::{DeviceInfo, DeviceKind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Machine {
@@ -14,16 +15,24 @@ pub enum Style {
     Gpu,
     /// A GPU on which `mma` runs on matrix units.
     MatrixUnits,
-    /// A CPU, whose driver turns threads into the lanes of vectors.
-    Cpu,
+    /// A CPU whose driver turns threads into the lanes of vectors, through loops too.
+    VectorisedCpu,
+    /// A CPU whose driver does that only where the code between two barriers has no loop.
+    PlainCpu,
 }
-
-/// A CPU's tiles need this much.
-const CPU_SHARED_BYTES: u32 = 256 << 10;
 
 impl Machine {
     pub fn of(device: &DeviceInfo) -> Self {
-        let is_cpu = device.target.is_vectorised() && device.shared_bytes >= CPU_SHARED_BYTES;
-        Self { style: if is_cpu { Style::Cpu } else { Style::Gpu }, blocks: device.compute_units.into() }
+        let style = match device.kind {
+            DeviceKind::Cpu if device.target.is_vectorised() => Style::VectorisedCpu,
+            DeviceKind::Cpu => Style::PlainCpu,
+            _ if device.target.has(Capabilities::MATRIX_UNITS) => Style::MatrixUnits,
+            _ => Style::Gpu,
+        };
+        Self { style, blocks: device.compute_units.into() }
+    }
+
+    pub(crate) fn is_cpu(self) -> bool {
+        matches!(self.style, Style::VectorisedCpu | Style::PlainCpu)
     }
 }

@@ -8,28 +8,14 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every such block calls OpenCL or CUDA as documented")]
 
-/// Declares a table of C functions, and `find`, which fills it by their names.
-macro_rules! functions {
-    (struct $table:ident { $(fn $name:ident($($argument:ty),* $(,)?) -> $result:ty;)* }) => {
-        #[allow(non_snake_case)]
-        struct $table {
-            $($name: extern "C" fn($($argument),*) -> $result,)*
-        }
-
-        impl $table {
-            fn find(address: impl Fn(&str) -> crate::Result<*mut std::ffi::c_void>) -> crate::Result<Self> {
-                #[allow(clippy::missing_transmute_annotations, reason = "the fields have the types")]
-                Ok(Self { $($name: unsafe { std::mem::transmute(address(stringify!($name))?) },)* })
-            }
-        }
-    };
-}
+#[macro_use]
+#[path = "../foreign.rs"]
+mod foreign;
 
 mod calls;
 mod cudart;
 mod opencl;
 
-use std::error::Error;
 use std::ffi::{CString, c_void};
 use std::process::Command;
 use std::ptr::null_mut;
@@ -37,10 +23,9 @@ use std::time::Instant;
 use std::{env, fs};
 
 use cudarc::driver::{CudaContext, result, sys};
-use libloading::Library;
 use runtime::variables;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+use crate::foreign::{Result, open, succeed};
 
 const SAXPY: &str = concat!(include_str!("../../../kernels/saxpy.ptx"), "\0");
 const MATMUL: &str = concat!(include_str!("../../../kernels/matmul.ptx"), "\0");
@@ -63,16 +48,6 @@ fn main() -> Result {
     registration(&arguments)?;
     first_launches()?;
     memory()
-}
-
-/// Opens a library for good, and gives a way to find its functions.
-fn open(name: &str) -> Result<impl Fn(&str) -> Result<*mut c_void> + use<>> {
-    let library: &Library = Box::leak(Box::new(unsafe { Library::new(name) }?));
-    Ok(|name: &str| Ok(*unsafe { library.get(name.as_bytes()) }?))
-}
-
-fn succeed(status: i32) -> Result {
-    if status == 0 { Ok(()) } else { Err(format!("a call failed with {status}").into()) }
 }
 
 /// The seconds that a new process of this program reports.

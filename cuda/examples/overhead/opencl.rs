@@ -1,19 +1,16 @@
 //! The same work and the same SPIR-V through OpenCL alone, on the same device and with its unified shared memory.
 
 use std::ffi::{CString, c_char, c_void};
-use std::ptr::{null, null_mut};
+use std::ptr::null;
 
 use crate::calls::{Api, GRAPH_LAUNCHES};
+use crate::foreign::{Object, find_device};
 use crate::{BLOCK, Result, SAXPY, open, succeed};
 
-type Object = *mut c_void;
 type Sizes = *const [usize; 3];
 
 functions! {
     struct Core {
-        fn clGetPlatformIDs(u32, &mut [Object; 16], usize) -> i32;
-        fn clGetDeviceIDs(Object, u64, u32, &mut [Object; 16], usize) -> i32;
-        fn clGetDeviceInfo(Object, u32, usize, &mut [u8; 1024], usize) -> i32;
         fn clGetExtensionFunctionAddressForPlatform(Object, *const c_char) -> *mut c_void;
         fn clCreateContext(usize, u32, &Object, usize, usize, usize) -> Object;
         fn clCreateCommandQueueWithProperties(Object, Object, usize, usize) -> Object;
@@ -47,7 +44,7 @@ pub struct OpenCl {
 impl OpenCl {
     pub fn new() -> Result<Self> {
         let (cl, chosen) = (Core::find(open("libOpenCL.so.1")?)?, runtime::Device::select(None)?);
-        let (platform, device) = find_device(&cl, &chosen.info().name)?;
+        let (platform, device) = find_device(&chosen.info().name)?;
         let usm = Usm::find(|name| {
             let address = (cl.clGetExtensionFunctionAddressForPlatform)(platform, CString::new(name)?.as_ptr());
             if address.is_null() { Err("the device has no unified shared memory".into()) } else { Ok(address) }
@@ -60,25 +57,6 @@ impl OpenCl {
         let queue = (cl.clCreateCommandQueueWithProperties)(context, device, 0, 0);
         Ok(Self { kernel: (cl.clCreateKernel)(program, c"saxpy".as_ptr(), 0), cl, usm, device, context, queue })
     }
-}
-
-/// The device of that name, after its platform.
-fn find_device(cl: &Core, name: &str) -> Result<(Object, Object)> {
-    const ALL: u64 = 0xFFFF_FFFF;
-    const NAME: u32 = 0x102B;
-    let list = |fill: &dyn Fn(&mut [Object; 16]) -> i32| {
-        let mut found = [null_mut(); 16];
-        fill(&mut found);
-        found.into_iter().take_while(|object| !object.is_null())
-    };
-    let mut devices = list(&|found| (cl.clGetPlatformIDs)(16, found, 0)).flat_map(|platform| {
-        list(&|found| (cl.clGetDeviceIDs)(platform, ALL, 16, found, 0)).map(move |device| (platform, device))
-    });
-    let is_named = |&(_, device): &(Object, Object)| {
-        let mut text = [0; 1024];
-        (cl.clGetDeviceInfo)(device, NAME, 1024, &mut text, 0) == 0 && String::from_utf8_lossy(&text).contains(name)
-    };
-    Ok(devices.find(is_named).ok_or("the device has no OpenCL driver to compare with")?)
 }
 
 impl Api for OpenCl {

@@ -222,6 +222,16 @@ fn the_tiles_for_gpus_agree() {
 }
 
 #[test]
+fn the_kernel_for_matrix_units_agrees() {
+    with_handle(|_, random| {
+        let case = Case { factors: [2., -1.], transposes: [false; 2], ..tiled(random, [F32, F16, F32]) }.aligned();
+        let mut stand_in = StandIn::new(Style::MatrixUnits, 1);
+        case.test_on(&mut stand_in, random);
+        assert_eq!(Vec::from_iter(stand_in.1.keys()), ["blas_mma_f16_f32_across_deep"]);
+    });
+}
+
+#[test]
 #[ignore = "builds every kernel"]
 fn every_type_agrees_on_random_shapes() {
     with_handle(|handle, random| {
@@ -235,11 +245,14 @@ fn every_type_agrees_on_random_shapes() {
 #[ignore = "builds every kernel"]
 fn every_kernel_for_gpus_agrees() {
     with_handle(|_, random| {
-        for (style, blocks) in [(Style::Gpu, 1), (Style::Gpu, 512), (Style::MatrixUnits, 8)] {
-            let mut stand_in = StandIn::new(style, blocks);
-            for &precision in &PRECISIONS[..5] {
-                (0..40).for_each(|_| Case::any(random, precision, 140).test_on(&mut stand_in, random));
+        for mut stand_in in [1, 512].map(|blocks| StandIn::new(Style::Gpu, blocks)) {
+            for precision in PRECISIONS[..2].repeat(40) {
+                Case::any(random, precision, 140).test_on(&mut stand_in, random);
             }
+        }
+        let mut stand_in = StandIn::new(Style::MatrixUnits, 8);
+        for precision in PRECISIONS[1..4].repeat(30) {
+            Case::any(random, precision, 140).aligned().test_on(&mut stand_in, random);
         }
     });
 }

@@ -97,15 +97,9 @@ impl Code {
         ["%tid.x", "%tid.y", "%tid.z"].map(|name| self.compute(I32, "mov.u32", name))
     }
 
-    /// Takes the block's number apart into an index below each of `counts`, the fastest first, and what is left.
-    pub fn block<'a, const N: usize>(&'a self, counts: [Value<'a>; N]) -> ([Value<'a>; N], Value<'a>) {
-        let mut rest = self.compute(I32, "mov.u32", "%ctaid.x");
-        let indices = counts.map(|count| {
-            let index = rest % count.to(I32);
-            rest = rest / count.to(I32);
-            index.to(I64)
-        });
-        (indices, rest.to(I64))
+    /// The block's place in a grid of one dimension.
+    pub fn block(&self) -> Value<'_> {
+        self.compute(I32, "mov.u32", "%ctaid.x").to(I64)
     }
 
     pub fn shared(&self, element: Element, len: i64) -> Shared<'_> {
@@ -165,18 +159,27 @@ impl Code {
 
 /// An 8-bit integer has a register of 16, whose upper half means nothing.
 fn register_type(element: Element) -> &'static str {
-    if element.bytes() <= 2 { "b16" } else { element.name() }
+    match element.bytes() {
+        8 => "b64",
+        4 => "b32",
+        _ => "b16",
+    }
 }
 
 /// The modifiers, the offset and the registers of each access that moves `values`.
 fn vectors(values: &[Value<'_>]) -> Vec<(String, i64, String)> {
     let bytes = values[0].element.bytes();
+    let ty = if bytes == 2 { "b16" } else { values[0].element.name() };
     let len = (16 / bytes).min(4).min(values.len() as i64);
     let access = |(part, index): (&[Value<'_>], i64)| match part {
-        [one] => (format!(".b{}", 8 * bytes), index * bytes, one.to_string()),
-        _ => (format!(".v{len}.b{}", 8 * bytes), index * len * bytes, list(part)),
+        [one] => (format!(".{ty}"), index * bytes, one.to_string()),
+        _ => (format!(".v{len}.{ty}"), index * len * bytes, list(part)),
     };
     values.chunks(len as usize).zip(0..).map(access).collect()
+}
+
+pub fn set_all<'a>(registers: &[Value<'a>], values: &[Value<'a>]) {
+    registers.iter().zip(values).for_each(|(register, &value)| register.set(value));
 }
 
 /// Registers in braces.
@@ -228,23 +231,28 @@ impl<'a> Value<'a> {
         self.code.compute(self.element, format_args!("{opcode}.{ty}"), format_args!("{self}, {other}"))
     }
 
-    pub fn min(self, other: impl Operand<'a>) -> Self {
-        self.binary(["min"; 2], other)
+    pub fn shift_right(self, bits: Self) -> Self {
+        self.code.compute(
+            self.element,
+            format_args!("shr.u{}", 8 * self.element.bytes()),
+            format_args!("{self}, {}", bits.to(I32)),
+        )
     }
 
+    /// Not by `min`, whose result Intel's vectoriser for CPUs takes to differ between threads.
+    pub fn min(self, other: impl Operand<'a>) -> Self {
+        self.gt(other).select(self.like(other), self)
+    }
+
+    /// A NaN stays.
     pub fn max(self, other: impl Operand<'a>) -> Self {
-        self.binary(["max"; 2], other)
+        self.lt(other).select(self.like(other), self)
     }
 
     /// Adds a product to this register.
     pub fn accumulate(self, a: Self, b: Self) {
         let opcode = if self.element.is_float() { "fma.rn" } else { "mad.lo" };
         self.code.emit(format_args!("{opcode}.{} {self}, {a}, {b}, {self}", self.element.name()));
-    }
-
-    /// How many parts of `size` it takes to cover this many.
-    pub fn parts(self, size: i64) -> Self {
-        (self + (size - 1)) / size
     }
 
     /// This count as 32 bits, or `limit` if that is less.
@@ -281,9 +289,13 @@ impl<'a> Value<'a> {
 
     /// Zero unless `condition` holds.
     pub fn load_if(self, element: Element, condition: Condition<'a>) -> Self {
-        let value = self.code.variable(element, 0);
-        self.code.when(condition, || value.set(self.load(element)));
-        value
+        self.load_vector_if(element, 1, condition)[0]
+    }
+
+    pub fn load_vector_if(self, element: Element, len: i64, condition: Condition<'a>) -> Vec<Self> {
+        let values = Vec::from_iter((0..len).map(|_| self.code.variable(element, 0)));
+        self.code.when(condition, || set_all(&values, &self.code.load("global", element, self, len)));
+        values
     }
 
     pub fn store(self, value: Self) {

@@ -58,7 +58,7 @@ impl Generator for Map {
 
     fn write(self, code: &Code) {
         let MapParameters::<Value<'_>> { n, alpha, beta, x, y } = Declare::declare(code, "the");
-        let (element, index) = (self.element, code.block([]).1 * Self::THREADS + code.thread()[0]);
+        let (element, index) = (self.element, code.block() * Self::THREADS + code.thread()[0]);
         let [x, y] = [x, y].map(|vector| vector.at(element, self.is_dense, index));
         let [alpha, beta] = [alpha, beta].map(|factor| move || factor.load(element.widened()));
         code.when(index.lt(n), || match self.routine {

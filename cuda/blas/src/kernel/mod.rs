@@ -3,6 +3,8 @@
 
 mod code;
 mod elementwise;
+mod grid;
+mod mma;
 mod output;
 mod panel;
 mod parameters;
@@ -13,6 +15,8 @@ mod thin;
 mod tiled;
 
 pub use self::elementwise::{Elementwise, Map, MapParameters};
+pub use self::grid::{Axis, blocks};
+pub use self::mma::Mma;
 pub use self::output::{Combine, CombineParameters};
 pub(crate) use self::parameters::{Declare, Pack, parameters};
 pub use self::product::{Order, ProductParameters};
@@ -73,4 +77,4 @@ macro_rules! kernels {
     };
 }
 
-kernels!(Tiled, Thin, Combine, Substitute, Map, Reduce);
+kernels!(Tiled, Mma, Thin, Combine, Substitute, Map, Reduce);

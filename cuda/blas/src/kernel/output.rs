@@ -2,7 +2,8 @@
 
 use std::f64::consts::{FRAC_2_PI, LN_2, LOG2_E};
 
-use super::code::Operand;
+use super::code::{Condition, Operand};
+use super::grid::{Axis, locate};
 use super::{Code, Declare, Generator, Value, parameters};
 use crate::Element::{self, *};
 use crate::{Activation, Matrix, Output, Scalar, Types};
@@ -96,20 +97,35 @@ impl<'a> Destination<'a> {
         Self { c: self.c.column_major(), d: self.d.column_major(), ..self }
     }
 
-    /// Writes its first element.
-    pub fn write(self, sum: Value<'a>) {
-        let code = sum.code;
-        let result = self.alpha.ne(0).select(self.alpha * sum, 0);
-        code.when(self.beta.ne(0), || result.accumulate(self.beta, result.like(self.c.load())));
-        code.when(self.has_bias.ne(0), || result.set(result + self.bias.load()));
-        code.when(self.activation.eq(Activation::Relu as i64), || {
-            result.set(result.lt(0).select(result.like(0), result))
+    /// Writes some elements of its first column. The branches that all threads take alike are the outer ones, where a
+    /// vectoriser keeps them.
+    pub fn write(self, sums: &[Sum<'a>]) {
+        let code = self.alpha.code;
+        let results = Vec::from_iter(sums.iter().map(|sum| self.alpha.ne(0).select(self.alpha * sum.value, 0)));
+        let each = |change: &dyn Fn(Value<'a>, &Sum<'a>)| {
+            results.iter().zip(sums).for_each(|(&result, sum)| change(result, sum))
+        };
+        let load = |view: View<'a>, sum: &Sum<'a>| view.part(sum.row, 0).address.load_if(view.element, sum.is_inside);
+        let activate = |activation: Activation, function: fn(Value<'a>) -> Value<'a>| {
+            code.when(self.activation.eq(activation as i64), || each(&|result, _| result.set(function(result))));
+        };
+        code.when(self.beta.ne(0), || {
+            each(&|result, sum| result.accumulate(self.beta, result.like(load(self.c, sum))))
         });
-        if result.element.is_float() {
-            code.when(self.activation.eq(Activation::Gelu as i64), || result.set(gelu(result)));
+        code.when(self.has_bias.ne(0), || each(&|result, sum| result.set(result + load(self.bias, sum))));
+        activate(Activation::Relu, |x| x.max(0));
+        if self.alpha.element.is_float() {
+            activate(Activation::Gelu, gelu);
         }
-        self.d.store(result);
+        each(&|result, sum| code.when(sum.is_inside, || self.d.part(sum.row, 0).store(result)));
     }
+}
+
+/// A thread's sum for some row, which may lie past the edge.
+pub struct Sum<'a> {
+    pub row: i64,
+    pub is_inside: Condition<'a>,
+    pub value: Value<'a>,
 }
 
 /// `x (1 + tanh u) / 2`, which is `x / (1 + exp(-2u))`.
@@ -134,6 +150,8 @@ parameters! {
     pub struct CombineParameters {
         m: T,
         n: T,
+        down: Axis<T>,
+        across: Axis<T>,
         /// How many consecutive matrices of `parts` make one sum.
         terms: T,
         parts: Matrix<T>,
@@ -161,17 +179,16 @@ impl Generator for Combine {
     }
 
     fn write(self, code: &Code) {
-        let CombineParameters::<Value<'_>> { m, n, terms, parts, output } = Declare::declare(code, "the");
+        let CombineParameters::<Value<'_>> { m, n, down, across, terms, parts, output } = Declare::declare(code, "the");
         let ([x, y, _], [rows, columns]) = (code.thread(), Self::TILE);
-        let ([down, across], batch) = code.block([m.parts(rows), n.parts(columns)]);
+        let ([down, across], batch) = locate([down, across]);
         let (row, column) = (down * rows + x, across * columns + y);
         let destination = output.destination(self.0, batch);
-        code.when(row.lt(m) & column.lt(n), || {
-            let sum = code.variable(self.0.sum(), 0);
-            code.count(0, terms, 1, |term| {
-                sum.set(sum + parts.view(self.0.input, batch * terms + term).part(row, column).load());
-            });
-            destination.part(row, column).write(sum);
+        let (is_inside, value) = (row.lt(m) & column.lt(n), code.variable(self.0.sum(), 0));
+        code.count(0, terms, 1, |term| {
+            let part = parts.view(self.0.input, batch * terms + term).part(row, column);
+            value.set(value + part.address.load_if(part.element, is_inside));
         });
+        destination.part(row, column).write(&[Sum { row: 0, is_inside, value }]);
     }
 }

@@ -1,7 +1,10 @@
 //! What the kernels for products share: their parameters, and which part a block takes.
 
-use super::output::{Destination, View};
+use super::code::set_all;
+use super::grid::{Axis, locate};
+use super::output::{Destination, Sum, View};
 use super::{Code, Declare, Value, parameters};
+use crate::Element::I32;
 use crate::{Matrix, Output, Types};
 
 parameters! {
@@ -9,8 +12,10 @@ parameters! {
         m: T,
         n: T,
         k: T,
+        down: Axis<T>,
+        across: Axis<T>,
         /// The sums are split into this many, and each goes to a matrix of its own.
-        splits: T,
+        splits: Axis<T>,
         /// How much of `k` a split has.
         split_depth: T,
         a: Matrix<T>,
@@ -52,9 +57,9 @@ pub struct Share<'a> {
 
 impl<'a> Share<'a> {
     pub fn of_block(code: &'a Code, types: Types, [rows, columns]: [i64; 2]) -> Self {
-        let ProductParameters::<Value<'a>> { m, n, k, splits, split_depth, a, b, output } =
+        let ProductParameters::<Value<'a>> { m, n, k, down, across, splits, split_depth, a, b, output } =
             Declare::declare(code, "the");
-        let ([down, across, split], batch) = code.block([m.parts(rows), n.parts(columns), splits]);
+        let ([down, across, split], batch) = locate([down, across, splits]);
         let (row, column, start) = (down * rows, across * columns, split * split_depth);
         Self {
             rows: (m - row).at_most(rows),
@@ -62,7 +67,25 @@ impl<'a> Share<'a> {
             depth: (k - start).min(split_depth),
             a: a.view(types.input, batch).part(row, start),
             b: b.view(types.input, batch).part(column, start),
-            destination: output.destination(types, batch * splits + split).part(row, column),
+            destination: output.destination(types, batch * splits.len + split).part(row, column),
         }
+    }
+
+    /// Writes a thread's sums to a result whose columns are consecutive. The columns move up through the registers of
+    /// the first, so that only its code is needed.
+    pub fn write_columns(
+        &self,
+        (first_row, offsets): (Value<'a>, &[i64]),
+        column: impl FnOnce(Value<'a>) -> Value<'a>,
+        sums: &[Vec<Value<'a>>],
+    ) {
+        let (code, destination) = (self.depth.code, self.destination.column_major());
+        code.count(0, code.variable(I32, sums.len() as i64), 1, |index| {
+            let column = column(index);
+            let is_inside = |row| first_row.lt(self.rows - row) & column.lt(self.columns);
+            let sum = |(&row, &value)| Sum { row, is_inside: is_inside(row), value };
+            destination.part(first_row, column).write(&Vec::from_iter(offsets.iter().zip(&sums[0]).map(sum)));
+            set_all(&sums.concat(), &sums[1..].concat());
+        });
     }
 }

@@ -122,7 +122,7 @@ impl Generator for Reduce {
 
     fn write(self, code: &Code) {
         let ReduceParameters::<Value<'_>> { n, stretch, x, y, earlier, states, result } = Declare::declare(code, "the");
-        let (block, [thread, ..], state) = (code.block([]).1, code.thread(), self.empty(code));
+        let (block, [thread, ..], state) = (code.block(), code.thread(), self.empty(code));
         let saved = |index| (0..).map(move |part| states + index * Self::STATE_BYTES + part * 8);
 
         let end = n.min((block + 1) * stretch);

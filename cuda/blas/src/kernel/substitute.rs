@@ -1,5 +1,6 @@
 //! Solves a small lower triangular system in place, with one thread for each right-hand side.
 
+use super::grid::{Axis, locate};
 use super::{Code, Declare, Generator, Value, parameters};
 use crate::Element::{self, I32};
 use crate::Matrix;
@@ -9,6 +10,7 @@ parameters! {
         /// At most [`Substitute::MAX_SIZE`].
         m: T,
         n: T,
+        across: Axis<T>,
         has_unit_diagonal: T,
         a: Matrix<T>,
         b: Matrix<T>,
@@ -35,8 +37,8 @@ impl Generator for Substitute {
     }
 
     fn write(self, code: &Code) {
-        let SubstituteParameters::<Value<'_>> { m, n, has_unit_diagonal, a, b } = Declare::declare(code, "the");
-        let (([across], batch), [x, ..]) = (code.block([n.parts(Self::THREADS)]), code.thread());
+        let SubstituteParameters::<Value<'_>> { m, n, across, has_unit_diagonal, a, b } = Declare::declare(code, "the");
+        let (([across], batch), [x, ..]) = (locate([across]), code.thread());
         let column = across * Self::THREADS + x;
         let (a, b) = (a.view(self.0, batch), b.view(self.0, batch).part(0, column));
         let solved = code.shared(self.0, Self::MAX_SIZE * Self::THREADS).from(x);

@@ -47,8 +47,3 @@ impl<'a> Plan<'a> {
 fn parts(len: i64, size: i64) -> i64 {
     (len as u64).div_ceil(size as u64) as i64
 }
-
-/// How many tiles it takes to cover a batch of matrices.
-fn tiles([m, n]: [i64; 2], [rows, columns]: [i64; 2], batch: i64) -> i64 {
-    parts(m, rows).saturating_mul(parts(n, columns)).saturating_mul(batch)
-}

@@ -2,12 +2,16 @@
 
 use cuda_core::error::*;
 
-use super::{Plan, parts, tiles};
-use crate::kernel::{Combine, CombineParameters, Generator, Order, ProductParameters, Thin, Tile, Tiled};
+use super::{Plan, parts};
+use crate::kernel::{
+    Axis, Combine, CombineParameters, Generator, Mma, Order, ProductParameters, Thin, Tile, Tiled, blocks,
+};
 use crate::{Kernel, Matrix, Output, Scalar, Style, Types};
 
 /// Up to this many rows or columns, a result is too thin for tiles.
 const THIN: i64 = 8;
+/// Up to this many, a CPU would spend more on transposing a tile than on multiplying it.
+const THIN_TO_TRANSPOSE: i64 = 32;
 /// A sum is split into parts of a multiple of this many terms.
 const SPLIT_DEPTH: i64 = 512;
 
@@ -44,12 +48,13 @@ impl Product {
 impl Plan<'_> {
     pub fn multiply(&mut self, product: Product) -> Result {
         let Product { types, m, n, k, batch, output, .. } = product;
+        let must_transpose = self.machine.is_cpu() && product.orders() == [Order::Deep; 2];
         if m == 0 || n == 0 || batch == 0 {
             Ok(())
         } else if k == 0 || output.alpha.is(0.) {
             let output = Output { alpha: Scalar::known(0.), ..output };
             self.combine(Types { input: types.sum(), ..types }, [m, n], batch, 0, Matrix::default(), output)
-        } else if m.min(n) <= THIN {
+        } else if m.min(n) <= if must_transpose { THIN_TO_TRANSPOSE } else { THIN } {
             self.thin(if m < n { product.transposed() } else { product })
         } else {
             self.tiled(if output.d.row_stride == 1 { product } else { product.transposed() })
@@ -63,19 +68,27 @@ impl Plan<'_> {
 
     fn thin(&mut self, product: Product) -> Result {
         let [order, _] = product.orders();
-        let second_is_deep = order == Order::Deep && product.b.row_stride == 1;
-        let kernel = |types| Thin { types, order, second_is_deep, columns: if product.n == 1 { 1 } else { 4 } };
+        let second_is_deep = self.machine.is_cpu() && order == Order::Deep && product.b.row_stride == 1;
+        let (lanes, columns) = (if self.machine.is_cpu() { 16 } else { 32 }, if product.n == 1 { 1 } else { 4 });
+        let kernel = |types| Thin { types, order, second_is_deep, lanes, columns };
         self.split(product, kernel(product.types).size(), kernel)
     }
 
     fn tiled(&mut self, product: Product) -> Result {
-        let large_tiles = tiles([product.m, product.n], Tile::LARGE.size(), product.batch);
+        let Product { types, m, n, k, a, b, .. } = product;
+        let orders @ [first, second] = product.orders();
+        let suits_mma = Mma::takes(types, a, first, [m, k]) && Mma::takes(types, b.transposed(), second, [n, k]);
+        if self.machine.style == Style::MatrixUnits && suits_mma {
+            return self.split(product, Mma::TILE, |types| Mma { types, orders });
+        }
+        let large_tiles = blocks(&axes([m, n], Tile::LARGE.size()), product.batch);
         let tile = match self.machine.style {
-            Style::Cpu => Tile::CPU,
-            _ if product.m > 32 && product.n > 32 && large_tiles >= self.machine.blocks / 4 => Tile::LARGE,
+            Style::VectorisedCpu => Tile::vectorised(types.sum()),
+            Style::PlainCpu => Tile::UNROLLED,
+            _ if m > 32 && n > 32 && large_tiles >= self.machine.blocks / 4 => Tile::LARGE,
             _ => Tile::SMALL,
         };
-        self.split(product, tile.size(), |types| Tiled { types, orders: product.orders(), tile })
+        self.split(product, tile.size(), |types| Tiled { types, orders, tile })
     }
 
     /// Launches a product's kernel. Where the tiles are too few for the machine, several blocks share each.
@@ -84,32 +97,26 @@ impl Plan<'_> {
         G: Generator<Parameters = ProductParameters> + Into<Kernel>,
     {
         let Product { types, m, n, k, batch, a, b, output } = product;
-        let tiles = tiles([m, n], tile, batch);
+        let [down, across] = axes([m, n], tile);
+        let tiles = blocks(&[down, across], batch);
         let wanted = (self.machine.blocks / tiles).min(k / SPLIT_DEPTH);
-        let whole = ProductParameters {
-            m,
-            n,
-            k,
-            splits: 1,
-            split_depth: k,
-            a,
-            b: b.transposed(),
-            output: output.encoded(types),
-        };
+        let (splits, b) = (Axis::covering(k, k), b.transposed());
+        let whole =
+            ProductParameters { m, n, k, down, across, splits, split_depth: k, a, b, output: output.encoded(types) };
         if wanted < 2 {
             return self.launch(kernel(types), tiles, whole);
         }
         let (split_depth, sum) = (parts(parts(k, wanted), SPLIT_DEPTH) * SPLIT_DEPTH, types.sum());
-        let (splits, partial_types) = (parts(k, split_depth), Types { output: sum, ..types });
-        let scratch = (self.allocate)((m * n * splits * batch * sum.bytes()) as u64)?;
+        let (splits, partial_types) = (Axis::covering(k, split_depth), Types { output: sum, ..types });
+        let scratch = (self.allocate)((m * n * splits.len * batch * sum.bytes()) as u64)?;
         let partial = Matrix::at(scratch).column_major(m).strided(m * n);
         let keep = Output::update(Scalar::known(1.), Scalar::known(0.), partial).encoded(partial_types);
         self.launch(
             kernel(partial_types),
-            tiles * splits,
+            tiles * splits.len,
             ProductParameters { splits, split_depth, output: keep, ..whole },
         )?;
-        self.combine(Types { input: sum, ..types }, [m, n], batch, splits, partial, output)
+        self.combine(Types { input: sum, ..types }, [m, n], batch, splits.len, partial, output)
     }
 
     fn combine(
@@ -121,7 +128,12 @@ impl Plan<'_> {
         parts: Matrix,
         output: Output,
     ) -> Result {
-        let arguments = CombineParameters { m, n, terms, parts, output: output.encoded(types) };
-        self.launch(Combine(types), tiles([m, n], Combine::TILE, batch), arguments)
+        let [down, across] = axes([m, n], Combine::TILE);
+        let arguments = CombineParameters { m, n, down, across, terms, parts, output: output.encoded(types) };
+        self.launch(Combine(types), blocks(&[down, across], batch), arguments)
     }
+}
+
+fn axes([m, n]: [i64; 2], [rows, columns]: [i64; 2]) -> [Axis; 2] {
+    [Axis::covering(m, rows), Axis::covering(n, columns)]
 }

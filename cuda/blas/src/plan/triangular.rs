@@ -2,8 +2,8 @@
 
 use cuda_core::error::*;
 
-use super::{Plan, Product, parts, tiles};
-use crate::kernel::{Substitute, SubstituteParameters};
+use super::{Plan, Product, parts};
+use crate::kernel::{Axis, Substitute, SubstituteParameters, blocks};
 use crate::{Element, Matrix, Output, Scalar, Types};
 
 /// A batch of systems `a x = b`, where `a` has `m` rows and columns and `b` has `n` columns.
@@ -74,7 +74,8 @@ impl Plan<'_> {
             a = Matrix { row_stride: -a.row_stride, column_stride: -a.column_stride, ..a.part(element, m - 1, m - 1) };
             b = Matrix { row_stride: -b.row_stride, ..b.part(element, m - 1, 0) };
         }
-        let arguments = SubstituteParameters { m, n, has_unit_diagonal: has_unit_diagonal.into(), a, b };
-        self.launch(Substitute(element), tiles([1, n], [1, Substitute::THREADS], batch), arguments)
+        let across = Axis::covering(n, Substitute::THREADS);
+        let arguments = SubstituteParameters { m, n, across, has_unit_diagonal: has_unit_diagonal.into(), a, b };
+        self.launch(Substitute(element), blocks(&[across], batch), arguments)
     }
 }

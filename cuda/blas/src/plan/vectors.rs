@@ -4,7 +4,7 @@ use cuda_core::error::*;
 
 use super::{Plan, parts};
 use crate::kernel::{Map, MapParameters, Reduce, ReduceParameters};
-use crate::{Element, Elementwise, Reduction, Scalar, Style, Vector};
+use crate::{Element, Elementwise, Reduction, Scalar, Vector};
 
 /// A block reduces a multiple of this many elements.
 const STRETCH: i64 = 4096;
@@ -34,7 +34,7 @@ impl Plan<'_> {
         result: (Element, u64),
     ) -> Result {
         // A CPU runs each vector of threads to its end, so more would read the stretch in several passes.
-        let threads = if self.machine.style == Style::Cpu { 16 } else { 256 };
+        let threads = if self.machine.is_cpu() { 16 } else { 256 };
         let kernel = Reduce { routine, element, result: result.0, is_dense: self.is_dense([x, y]), threads };
         let stretch = parts(parts(n, STRETCH), (4 * self.machine.blocks).max(256)).max(1) * STRETCH;
         let mut last = ReduceParameters { n, stretch, x, y, earlier: 0, states: 0, result: result.1 as i64 };
@@ -49,6 +49,6 @@ impl Plan<'_> {
 
     /// Only a CPU gains by a kernel that knows its strides.
     fn is_dense(&self, vectors: [Vector; 2]) -> bool {
-        self.machine.style == Style::Cpu && vectors.iter().all(|vector| vector.stride == 1)
+        self.machine.is_cpu() && vectors.iter().all(|vector| vector.stride == 1)
     }
 }

@@ -3,6 +3,7 @@
 //! Requires that only the kernel has any. Guarantees that none is left, nor a vector that was one's fragment. The
 //! convergence passes must follow.
 
+mod anchors;
 mod cpu;
 mod pieces;
 mod product;
@@ -24,6 +25,7 @@ pub fn expand(program: &mut Program, options: &Options) {
     if !program.kernel().has(is_matrix_operation) {
         return;
     }
+    let windows = program.windows.len();
     pieces::cut(program.kernel_mut(), options);
     if options.target.has(Capabilities::CPU_VECTORS) {
         cpu::delegate(program, options);
@@ -35,6 +37,9 @@ pub fn expand(program: &mut Program, options: &Options) {
     }
     shuffled::expand(program.kernel_mut(), options);
     remove_dead_code(program.kernel_mut());
+    if options.target.has(Capabilities::SUBGROUPS_32) && program.windows.len() > windows {
+        anchors::add(program, options);
+    }
 }
 
 /// How much shared memory is left to speed these operations up.

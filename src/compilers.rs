@@ -1,9 +1,9 @@
 //! The environment in which NVIDIA's compilers make code that our libcuda takes.
 
-use std::env;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 const AUDITORS: &str = "LD_AUDIT";
 
@@ -33,7 +33,11 @@ pub fn environment(libcuda: &Path) -> Vec<(&'static str, OsString)> {
 
 fn clients_folder() -> Option<PathBuf> {
     let cache = crate::cache::find().ok()?;
-    // A client would make the folder with wider permissions than ours allows. It can report a failure itself.
-    _ = cache.prepare();
-    std::path::absolute(cache.folder().join("clients")).ok()
+    let folder = std::path::absolute(cache.folder().join("clients")).ok()?;
+    // A client would make the cache's folder with wider permissions than ours allows, and PyTorch makes no parent of
+    // its own folder. Each can report a failure itself.
+    if cache.prepare().is_ok() {
+        _ = fs::create_dir(&folder);
+    }
+    Some(folder)
 }

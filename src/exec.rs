@@ -11,7 +11,7 @@ use clap::Args;
 use runtime::variables;
 
 use crate::failure::Failure;
-use crate::libraries;
+use crate::{libraries, pytorch};
 
 const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
 /// glibc ignores an auditor whose path has 255 bytes.
@@ -47,11 +47,13 @@ impl Exec {
     pub fn execute(self) -> Result<(), Failure> {
         let folder = libraries::folder()?;
         check(&folder)?;
-        libraries::complete(&folder).map_err(|error| Failure::io("write the libraries in", &folder, error))?;
+        let plug_ins = libraries::complete(&folder).and_then(|()| pytorch::install(&folder));
+        let plug_ins = plug_ins.map_err(|error| Failure::io("write the libraries in", &folder, error))?;
         // The program may change its folder before it loads anything.
         let dump = self.dump.map(|dump| path::absolute(&dump).map_err(|error| Failure::io("use", &dump, error)));
         let settings = [
-            (SEARCH_PATH, Some(list([folder.clone().into()].into_iter().chain(env::var_os(SEARCH_PATH))))),
+            prepend(SEARCH_PATH, &folder),
+            prepend(pytorch::SEARCH_PATH, &plug_ins),
             (variables::LIBRARIES, Some(folder.clone().into())),
             (variables::CAPABILITY, self.capability),
             (variables::DEVICE, self.device),
@@ -67,9 +69,10 @@ impl Exec {
     }
 }
 
-/// Leaves out empty elements, which in a search path would stand for the current folder.
-fn list(elements: impl Iterator<Item = OsString>) -> OsString {
-    Vec::from_iter(elements.filter(|element| !element.is_empty())).join(OsStr::new(":"))
+/// Puts a folder first in a search path. An empty element would stand for the current folder.
+fn prepend(variable: &'static str, folder: &Path) -> (&'static str, Option<OsString>) {
+    let inherited = env::var_os(variable).filter(|list| !list.is_empty());
+    (variable, Some(Vec::from_iter([folder.into()].into_iter().chain(inherited)).join(OsStr::new(":"))))
 }
 
 fn check(folder: &Path) -> Result<(), Failure> {

@@ -39,7 +39,7 @@ pub fn complete(folder: &Path) -> io::Result<()> {
 }
 
 /// A running program keeps the file that it has loaded.
-fn update(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
+pub fn update(folder: &Path, name: &str, bytes: &[u8]) -> io::Result<()> {
     if fs::read(folder.join(name)).is_ok_and(|present| present == bytes) {
         return Ok(());
     }

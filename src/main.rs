@@ -10,6 +10,7 @@ mod input;
 mod inspect;
 mod libraries;
 mod output;
+mod pytorch;
 mod run;
 mod settings;
 mod summary;

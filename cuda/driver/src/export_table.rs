@@ -6,6 +6,18 @@ use std::ptr::null_mut;
 
 use crate::prelude::*;
 
+/// NVIDIA's libraries that users cannot rebuild, by the start of their files' names.
+const CLOSED_LIBRARIES: [(&str, &str); 8] = [
+    ("libcudnn", "cuDNN"),
+    ("libcudss", "cuDSS"),
+    ("libcufft", "cuFFT"),
+    ("libcupti", "CUPTI"),
+    ("libcurand", "cuRAND"),
+    ("libcusolver", "cuSOLVER"),
+    ("libcusparse", "cuSPARSE"),
+    ("libnccl", "NCCL"),
+];
+
 /// Why `cuGetExportTable` fails. A static libcudart calls it first, and then tells its user only "not supported".
 pub fn refusal() -> Error {
     let caller = caller().unwrap_or("the program".into());
@@ -13,6 +25,10 @@ pub fn refusal() -> Error {
     let name = caller.rsplit('/').next().unwrap_or_default();
     if ["libnvrtc", "libnvJitLink", "libnvvm", "nvlink"].iter().any(|compiler| name.starts_with(compiler)) {
         return CUDA_ERROR_NOT_SUPPORTED.into();
+    }
+    if let Some((_, library)) = CLOSED_LIBRARIES.iter().find(|(file, _)| name.starts_with(file)) {
+        return CUDA_ERROR_NOT_SUPPORTED
+            .explained(format_args!("{library} needs NVIDIA's own driver, and ptx2spv has no replacement for it"));
     }
     if caller.contains("/libcudart") {
         let advice =

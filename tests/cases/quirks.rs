@@ -15,6 +15,7 @@ const CASES: &[(Quirks, &str, Device, &str)] = &[
     (Quirks::UNGUARDED_LOADS, "portable", Device::Llvmpipe, "calls/guarded_null"),
     (Quirks::MIXED_SHARED_ATOMICS, "intel-cpu", Device::Intel, "core/mixed_shared_atomics"),
     (Quirks::UNDEFINED_NANS, "portable", Device::Pocl, "numerics/known_nans"),
+    (Quirks::REPEATED_LOADS, "portable", Device::Pocl, "quirks/repeated_loads"),
     (Quirks::UNIFORM_NEGATION, "intel-cpu", Device::Intel, "warps/negation_across_barrier"),
     (Quirks::UNIFORM_JOINS, "intel-cpu", Device::Intel, "core/divergent_threads"),
     (Quirks::TOGGLED_FLAGS, "intel-cpu", Device::Intel, "quirks/toggled_flags"),

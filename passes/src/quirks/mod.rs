@@ -7,6 +7,7 @@ pub mod large_frames;
 pub mod logical_not;
 pub mod lowest_bit_tests;
 pub mod mixed_shared_atomics;
+pub mod repeated_loads;
 pub mod stale_loads;
 pub mod tangled_loops;
 pub mod threaded_loop_entries;

@@ -39,6 +39,8 @@ bitflags! {
         const LARGE_FRAMES = 1 << 13;
         /// The compiler ends the process when it meets `OpLogicalNot`.
         const LOGICAL_NOT = 1 << 14;
+        /// A value that lives across a barrier may be loaded again behind it.
+        const REPEATED_LOADS = 1 << 15;
     }
 }
 

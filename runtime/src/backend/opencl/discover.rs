@@ -117,7 +117,7 @@ fn describe(mut device: ClDevice) -> Found {
         }
         _ if pocl_cpu => Target::PORTABLE
             .with(Capabilities::CPU_ARITHMETIC | Capabilities::CPU_VECTORS)
-            .with_quirks(Quirks::UNDEFINED_NANS | Quirks::THREADED_LOOP_ENTRIES),
+            .with_quirks(Quirks::UNDEFINED_NANS | Quirks::THREADED_LOOP_ENTRIES | Quirks::REPEATED_LOADS),
         DeviceKind::Cpu if mesa => Target::PORTABLE.with_quirks(Quirks::UNGUARDED_LOADS),
         _ if mesa => Target::PORTABLE.with_quirks(!Quirks::INTEL_CPU | Quirks::MIXED_SHARED_ATOMICS),
         _ => Target::PORTABLE,

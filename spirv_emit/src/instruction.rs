@@ -82,6 +82,20 @@ impl Writer<'_> {
                 let (offered, lane) = (self.id(offered), self.id(lane));
                 self.define(value, |b, ty, id| b.group_non_uniform_shuffle(ty, id, scope, offered, lane))
             }
+            ir::Op::SubgroupShift { route, distance, value: offered } => {
+                let (shift, capability): (Shift, _) = match route {
+                    ir::Exchange::Up => {
+                        (Builder::group_non_uniform_shuffle_up, Capability::GroupNonUniformShuffleRelative)
+                    }
+                    ir::Exchange::Down => {
+                        (Builder::group_non_uniform_shuffle_down, Capability::GroupNonUniformShuffleRelative)
+                    }
+                    _ => (Builder::group_non_uniform_shuffle_xor, Capability::GroupNonUniformShuffle),
+                };
+                let (scope, offered) = (self.subgroup(capability), self.id(offered));
+                let distance = self.module.constant(Type::I32, distance.into());
+                self.define(value, |b, ty, id| shift(b, ty, id, scope, offered, distance))
+            }
             ir::Op::SubgroupReduce { op, value: offered } => {
                 let (scope, offered) = (self.subgroup(Capability::GroupNonUniformArithmetic), self.id(offered));
                 self.define(value, |b, ty, id| reduction(op)(b, ty, id, scope, GroupOperation::Reduce, offered, None))
@@ -214,6 +228,8 @@ impl Writer<'_> {
         self.module.constant(Type::I32, Scope::Subgroup as u64)
     }
 }
+
+type Shift = fn(&mut Builder, Word, Option<Word>, Word, Word, Word) -> Result<Word>;
 
 fn unary(op: Unary) -> Opcode<OneOperand> {
     match op {

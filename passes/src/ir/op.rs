@@ -178,6 +178,8 @@ operations! {
     /// The low 32 bits of a subgroup ballot.
     SubgroupBallot {} (predicate) READS | CONVERGENT;
     SubgroupShuffle {} (value, lane) READS | CONVERGENT;
+    /// The `value` of the lane that is `distance` away: `Up`, `Down` or `Butterfly`. Unspecified if there is none.
+    SubgroupShift { route: Exchange, distance: u8 } (value) READS | CONVERGENT;
     /// Combines `value` over the active lanes.
     SubgroupReduce { op: Reduction } (value) READS | CONVERGENT;
     /// `a * b + c` on a subgroup's matrix unit, with each operand laid out as its [`Role`] says.

@@ -18,6 +18,8 @@ bitflags! {
         const F32_SUBNORMALS = 1 << 3;
         /// Subgroups of 32 consecutive threads, with shuffles and ballots that are right in divergent code.
         const SUBGROUPS_32 = 1 << 4;
+        /// Subgroups can shuffle up and down by a constant, and that is much cheaper than a shuffle from any lane.
+        const SUBGROUP_SHIFTS = 1 << 12;
         /// A subgroup that waits in a loop does not hold up the other subgroups of its workgroup.
         const INDEPENDENT_SUBGROUPS = 1 << 5;
         /// Atomic addition on f32 in global memory.

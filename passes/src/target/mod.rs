@@ -54,6 +54,7 @@ impl Target {
         .with(Capabilities::SUBGROUPS_32);
     /// Intel GPUs, through OpenCL or Level Zero.
     pub const INTEL_GPU: Self = Self { quirks: Quirks::INTEL_GPU, tuning: Tuning::Simt, ..Self::INTEL_CPU }
+        .with(Capabilities::SUBGROUP_SHIFTS)
         .without(Capabilities::VECTORISER)
         .without(Capabilities::CPU_VECTORS)
         .without(Capabilities::F64_ATOMIC_ADD)

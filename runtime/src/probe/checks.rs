@@ -198,6 +198,11 @@ static CHECKS: &[Check] = &[
         and.b32 y, y, 0xAAAAAAAA; and.b32 w, thread, 2; setp.ne.u32 p, w, 0; vote.sync.ballot.b32 w, p, y;
         done:",
         with_warp, |s| s.result == if s.thread % 2 == 1 { s.operands[1] & 0x8888_8888 } else { 0 }),
+
+    check32(Has(C::SUBGROUP_SHIFTS), "shfl.sync.up.b32 w, x, 5, 0, y;", with_warp,
+        |s| s.is_from(if s.thread % 32 < 5 { s.thread } else { s.thread - 5 })).needing(C::SUBGROUPS_32),
+    check32(Has(C::SUBGROUP_SHIFTS), "shfl.sync.bfly.b32 w, x, 16, 31, y;", with_warp,
+        |s| s.thread ^ 16 >= THREADS || s.is_from(s.thread ^ 16)).needing(C::SUBGROUPS_32),
     check32(Lacks(Q::LARGE_FRAMES),
         ".local .align 4 .b32 frame[1024];
         .reg .b64 first, last;

@@ -74,6 +74,10 @@ fn all() -> Vec<Benchmark> {
     let (image, product) = (Floats(side * side), Floats(matrix * matrix));
     let (halves, entries) = (Halves(matrix * matrix), rows * LONGEST_ROW);
     let warp_per_tile = Launch::new([matrix / 8, matrix / 16, 1], [32, 1, 1]);
+    let (weights, scales, octets) = (ints(side * side), Halves(side * side / 8), side / 2);
+    let quantised = [Floats(side), weights, scales, ints(side), Floats(side / 8), Int(side), Int(octets)];
+    let tokens = 256;
+    let (queries, cache) = (Floats(64 * tokens), Halves(64 * tokens));
     vec![
         case("saxpy", line(n), one_result, &[Int(n), Float(0.25), Floats(n), Floats(n)]),
         case("stencil", square(side), one_result, &[image, image, Int(side), Int(side)]),
@@ -115,6 +119,8 @@ fn all() -> Vec<Benchmark> {
             Loop(Mentions(&["0x40800000:f", " 4.0"]), 1),
             &[ints(512 * 512), Int(512), Float(2.5 / 512.0), Int(256)],
         ),
+        case("quantised", line(32 * side), Loop(BytesLoaded, 22), &quantised),
+        case("attention", line(32 * tokens), Loop(BytesLoaded, 8), &[queries, queries, cache, cache, Int(tokens)]),
         Benchmark {
             twins_hot: Loop(BytesLoaded, 128),
             ..case("tensor", warp_per_tile, Loop(BytesLoaded, 24), &[product, halves, halves, Int(matrix)])

@@ -4,8 +4,11 @@ mod assembly;
 mod benchmarks;
 mod chart;
 mod compile;
+mod cpus;
+mod features;
 mod gpu;
 mod run;
+mod table;
 mod translation;
 mod twins;
 
@@ -20,6 +23,10 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 enum Command {
     /// Run each kernel and its twin in turn, compare their outputs and print their speeds
     Run(run::Run),
+    /// Do that on both CPU devices, and print one table in Markdown
+    Cpus(cpus::Cpus),
+    /// Time textures, malloc, printf and calls through pointers
+    Features(features::Features),
     /// Compile each kernel and its twin for real GPUs, and print what the compilers made of them
     Gpu(gpu::Gpu),
     /// Check that the GPU compilers build every kernel of these modules that translates
@@ -55,6 +62,8 @@ enum Command {
 fn main() -> std::process::ExitCode {
     let outcome = match Command::parse() {
         Command::Run(run) => run.execute(),
+        Command::Cpus(cpus) => cpus.execute(),
+        Command::Features(features) => features.execute(),
         Command::Gpu(gpu) => gpu.execute(),
         Command::Compile(compile) => compile.execute(),
         Command::Contraction => assembly::check_contraction(),

@@ -1,14 +1,12 @@
 //! Runs the twins against each other.
 
-use std::path::PathBuf;
-
 use clap::Args;
 use cpu_time::ProcessTime;
 use ptx::Target;
 use runtime::{Buffer, Config, Context, Device, Kernel, Stream};
 
 use crate::benchmarks::{self, Benchmark};
-use crate::{Result, chart, geometric_mean, twins};
+use crate::{Result, geometric_mean, twins};
 
 #[derive(Args)]
 pub struct Run {
@@ -17,7 +15,7 @@ pub struct Run {
     /// An index or part of a name from `ptx2spv devices`
     #[arg(long)]
     device: Option<String>,
-    /// Translate for this target instead of the device's own; `portable` shows the cost of the resumable form
+    /// Translate for this target instead of the device's own; `portable` shows the cost of warps without subgroups
     #[arg(long)]
     target: Option<Target>,
     /// How often each kernel runs; the best time counts
@@ -26,9 +24,6 @@ pub struct Run {
     /// Measure this process's CPU time, not the device's clock: for a CPU device on a busy machine
     #[arg(long)]
     cpu_time: bool,
-    /// Draw the speeds in this SVG file
-    #[arg(long, value_name = "FILE")]
-    chart: Option<PathBuf>,
 }
 
 impl Run {
@@ -37,17 +32,16 @@ impl Run {
         let context =
             Context::with_config(&device, Config { target: self.target, cache: None, ..Config::from_env()? })?;
         println!("{device}\n{:<16}{:>10}{:>10}{:>8}  strategy", "", "ours, ms", "twin, ms", "speed");
-        let (mut speeds, mut bars) = (Vec::new(), Vec::new());
+        let mut speeds = Vec::new();
         for benchmark in benchmarks::select(&self.names)? {
             let kernels = [twins::translated(&context, &benchmark)?, twins::native(&context, &benchmark)?];
             let strategy = kernels[0].build(Some(benchmark.launch.block))?.manifest.strategy;
             let [ours, twin] = self.measure(&context.stream()?, &benchmark, &kernels)?.map(|seconds| seconds * 1e3);
             println!("{:<16}{ours:>10.3}{twin:>10.3}{:>8.2}  {strategy:?}", benchmark.name, twin / ours);
             speeds.extend(benchmark.counts_in_mean().then_some(twin / ours));
-            bars.push((benchmark.name, twin / ours));
         }
         println!("{:<36}{:>8.2}", "geometric mean, without tensor", geometric_mean(&speeds));
-        self.chart.map_or(Ok(()), |path| Ok(std::fs::write(path, chart::svg(&bars)?)?))
+        Ok(())
     }
 
     /// The best time of each kernel, in seconds. They take turns on the same buffers.

@@ -13,8 +13,9 @@ pub use compilers::{Build, Model, compiler_output, intel_compiler, output};
 use hot::Route;
 pub use hot::{Event, Hot};
 
+use crate::Result;
 use crate::benchmarks::{self, Benchmark};
-use crate::{Result, geometric_mean};
+use crate::table::{Column, Table};
 
 #[derive(Args)]
 pub struct Gpu {
@@ -61,35 +62,38 @@ impl fmt::Display for Measured {
 impl Gpu {
     pub fn execute(self) -> Result {
         let benchmarks = benchmarks::select(&self.names)?;
-        self.models.iter().try_for_each(|&model| self.table(model, &benchmarks))
+        let mut columns = Vec::new();
+        for &model in &self.models {
+            columns.extend(self.compare(model, &benchmarks)?);
+        }
+        print!("{}", Table { benchmarks: &benchmarks, columns });
+        Ok(())
     }
 
-    /// AMD's twins flush subnormals, so ours do too, and a last column gives the ratio when they do not.
-    fn table(&self, model: Model, benchmarks: &[Benchmark]) -> Result {
+    /// Prints the details. AMD's twins flush subnormals, so ours do too, and a second column is for when they do not.
+    fn compare(&self, model: Model, benchmarks: &[Benchmark]) -> Result<Vec<Column>> {
         let flush = model == Model::Navi31;
-        let columns = "    slots  unroll regs SIMD spills";
-        let last = if flush { "  with subnormals" } else { "" };
-        println!("{model:<16}{:>34}{:>34}\n{:<16}{columns}{columns}   ratio{last}", "ours", "twin", "");
-        let (mut ratios, mut exact_ratios) = (Vec::new(), Vec::new());
+        let (headings, last) = ("    slots  unroll regs SIMD spills", if flush { "  with subnormals" } else { "" });
+        println!("{model:<16}{:>34}{:>34}\n{:<16}{headings}{headings}   ratio{last}", "ours", "twin", "");
+        let titles = [model.to_string(), format!("{model}, subnormals kept")].into_iter().take(1 + usize::from(flush));
+        let mut columns = Vec::from_iter(titles.map(|title| Column { title, ratios: Vec::new() }));
         for benchmark in benchmarks {
             let job = Build { file: benchmark.path("ptx"), block: benchmark.launch.block.into(), flush };
             let measure =
                 |job: &Build, hot, label| self.measure(model, job, hot, &format!("{}.{model}.{label}", benchmark.name));
             let ours = measure(&job, benchmark.hot, "ours")?;
             let twin = measure(&Build { file: benchmark.path("cl"), ..job.clone() }, benchmark.twins_hot, "twin")?;
-            let ratio = ours.slots() / twin.slots();
-            print!("{:<16}{ours}{twin}{ratio:>8.2}", benchmark.name);
-            ratios.extend(benchmark.counts_in_mean().then_some(ratio));
+            print!("{:<16}{ours}{twin}{:>8.2}", benchmark.name, ours.slots() / twin.slots());
+            columns[0].ratios.push(ours.slots() / twin.slots());
             if flush {
                 let exact = measure(&Build { flush: false, ..job }, benchmark.hot, "exact")?;
                 print!("{:>17.2}{}", exact.slots() / twin.slots(), exact.mark());
-                exact_ratios.extend(benchmark.counts_in_mean().then_some(exact.slots() / twin.slots()));
+                columns[1].ratios.push(exact.slots() / twin.slots());
             }
             println!();
         }
-        let exact = if flush { format!("{:>17.2}", geometric_mean(&exact_ratios)) } else { String::new() };
-        println!("{:<84}{:>8.2}{exact}\n", "geometric mean, without tensor", geometric_mean(&ratios));
-        Ok(())
+        println!();
+        Ok(columns)
     }
 
     fn measure(&self, model: Model, job: &Build, hot: Hot, name: &str) -> Result<Measured> {

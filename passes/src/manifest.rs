@@ -193,8 +193,17 @@ pub enum Strategy {
     EarlyExits,
     /// Warps are subgroups of 32.
     Subgroups,
+    /// The whole block runs each warp operation, through shared memory and a barrier.
+    Exchange,
     /// Threads run from one synchronisation point to the next under a scheduler.
     Resumable,
+}
+
+impl Strategy {
+    /// Whether any warp operations do without the device's subgroups.
+    pub fn emulates_warps(self) -> bool {
+        matches!(self, Self::Exchange | Self::Resumable)
+    }
 }
 
 /// The device memory that holds a module's `.global` and `.const` variables. The host allocates it once per module,

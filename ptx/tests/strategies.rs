@@ -2,7 +2,7 @@
 
 use ptx::manifest::HiddenArgument;
 use ptx::manifest::Kernel;
-use ptx::manifest::Strategy::{self, Direct, EarlyExits, Resumable, Subgroups};
+use ptx::manifest::Strategy::{self, Direct, EarlyExits, Exchange, Resumable, Subgroups};
 use ptx::{Capabilities, Options, Target};
 
 /// A GPU whose subgroups make progress on their own.
@@ -14,7 +14,12 @@ fn kernel(body: &str, target: Target, block: Option<[u32; 3]>) -> Kernel {
 }
 
 fn kernel_for(architecture: &str, body: &str, target: Target, block: Option<[u32; 3]>) -> Kernel {
-    let source = format!(
+    let options = Options { target, block, ..Options::default() };
+    ptx::translate(source(architecture, body).as_str(), &options).unwrap().manifest.kernels.remove(0)
+}
+
+fn source(architecture: &str, body: &str) -> String {
+    format!(
         ".version 8.0\n.target {architecture}\n.entry k(.param .u64 data, .param .u32 n, .param .u64 out) {{
             .shared .b32 s[256], t[256];
             .reg .b32 %x, %n, %v, %w, %m; .reg .b64 %p, %q; .reg .pred %odd, %first, %any, %c;
@@ -23,9 +28,7 @@ fn kernel_for(architecture: &str, body: &str, target: Target, block: Option<[u32
             {body}
             ld.param.u64 %q, [out]; st.global.u32 [%q], %v;
         }}"
-    );
-    let translation = ptx::translate(source.as_str(), &Options { target, block, ..Options::default() }).unwrap();
-    translation.manifest.kernels.into_iter().next().unwrap()
+    )
 }
 
 #[track_caller]
@@ -33,6 +36,9 @@ fn assert_on_gpu(strategy: Strategy, body: &str) {
     let kernel = kernel(body, GPU, Some([128, 1, 1]));
     assert_eq!(kernel.strategy, strategy, "because {}", kernel.strategy_reason);
 }
+
+/// The first word of `OpControlBarrier`.
+const CONTROL_BARRIER: u32 = 4 << 16 | 224;
 
 const SHUFFLE: &str = "shfl.sync.bfly.b32 %v, %v, 1, 31, -1;";
 
@@ -100,7 +106,52 @@ fn subgroups_serve_unless_lanes_may_meet_at_two_instructions() {
         Subgroups,
         &format!("vote.sync.ballot.b32 %m, %odd, -1; @%odd shfl.sync.bfly.b32 %v, %v, 2, 31, %m; {SHUFFLE}"),
     );
-    assert_eq!(kernel(SHUFFLE, Target::PORTABLE, None).strategy, Resumable);
+    assert_eq!(kernel(SHUFFLE, Target::PORTABLE, None).strategy, Exchange);
+}
+
+#[test]
+fn without_subgroups_the_block_exchanges_through_memory() {
+    let strategy = |body: &str| kernel(body, Target::PORTABLE, Some([128, 1, 1])).strategy;
+    let counted_by = |counter| {
+        format!("LOOP: {SHUFFLE} sub.u32 {counter}, {counter}, 1; setp.gt.s32 %c, {counter}, 0; @%c bra LOOP;")
+    };
+    for body in [
+        SHUFFLE.to_owned(),
+        format!("@%first ret; {SHUFFLE} bar.sync 0;"),
+        format!("{SHUFFLE} bar.sync 0; @%first {SHUFFLE}"),
+        format!("@%odd shfl.sync.bfly.b32 %v, %v, 2, 31, 0xaaaaaaaa; {SHUFFLE}"),
+        counted_by("%n"),
+        format!("shr.u32 %w, %x, 5; {}", counted_by("%w")),
+    ] {
+        assert_eq!(strategy(&body), Exchange, "{body}");
+    }
+    for body in [
+        format!("@%odd {SHUFFLE} {SHUFFLE}"),
+        format!("{SHUFFLE} bar.sync 1, 64;"),
+        SHUFFLE.repeat(500),
+        format!("{SHUFFLE} LOOP: ld.volatile.shared.u32 %w, [s]; setp.eq.u32 %c, %w, 0; @%c bra LOOP;"),
+        // The other warps must have stored their result before the barrier lets the first go on.
+        format!("@!%first bra END; bar.sync 0; {SHUFFLE} END:"),
+    ] {
+        assert_eq!(strategy(&body), Resumable, "{body}");
+    }
+}
+
+#[test]
+fn a_tree_of_shuffles_takes_two_barriers() {
+    let barriers = |mode: &str, step: &str, then: &str| {
+        let steps = [16, 8, 4, 2, 1].map(|by| format!("shfl.sync.{mode}.b32 %w, %v, {by}, 31, -1; {step} %v, %v, %w;"));
+        let source = source("sm_80", &(steps.concat() + then));
+        let options = Options { block: Some([128, 1, 1]), ..Options::default() };
+        let words = ptx::translate(source.as_str(), &options).unwrap().spirv;
+        words.iter().filter(|&&word| word == CONTROL_BARRIER).count()
+    };
+    for step in ["add.s32", "add.f32", "max.f32", "add.f16x2"] {
+        assert_eq!(barriers("bfly", step, ""), 2, "{step}");
+        assert_eq!(barriers("down", step, "and.b32 %w, %x, 31; setp.ne.u32 %c, %w, 0; @%c ret;"), 2, "{step}");
+        assert_eq!(barriers("down", step, "@%odd ret;"), 5, "{step}");
+    }
+    assert_eq!(barriers("bfly", "sub.f32", ""), 5);
 }
 
 #[test]

@@ -10,15 +10,19 @@ pub mod clusters;
 mod coroutine;
 mod divergent_waits;
 pub mod early_exits;
+pub mod exchange;
 mod exchange_buffer;
 pub mod lock_step;
 mod named_barriers;
 mod patience;
 pub mod polling;
+pub mod predication;
 pub mod redundant_syncs;
 mod resumable;
 pub mod scratch;
+mod segments;
 pub mod shape;
+mod sources;
 mod spill;
 mod strategy;
 pub mod subgroups;
@@ -27,7 +31,9 @@ pub mod trees;
 
 use ptx_parser::Diagnostic;
 
+use self::segments::Stops;
 pub use self::strategy::{Objection, Plan};
+use crate::analysis::budget::TooComplex;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Function, Op, Program};
 use crate::manifest::Strategy;
@@ -48,32 +54,53 @@ pub fn converge(program: &mut Program, options: &Options, objection: Objection) 
     polls.retain(|poll| !poll.whole_block && program.interface.max_threads > 1);
     lock_step::add_reconvergence(program);
 
-    let plan = strategy::choose(program, &polls, options.target, objection);
+    let mut plan = strategy::choose(program, &polls, options.target, objection);
+    if plan.strategy == Strategy::Exchange
+        && let Err(reason) = exchange::line_up(program, options)
+    {
+        plan = Plan::resumable(reason, &polls);
+    }
     if plan.yields {
         polling::add_yields(program.kernel_mut(), &polls);
     }
     program.interface.strategy = plan.strategy;
     program.interface.strategy_reason = plan.reason.into();
-    if plan.strategy == Strategy::Resumable {
-        resumable::schedule(program, &polls, options)?;
-    } else {
-        if plan.strategy == Strategy::Subgroups {
-            trees::reduce_trees(program.kernel_mut(), options);
-            subgroups::use_subgroups(program, options);
+    let is_coroutine = match plan.strategy {
+        Strategy::Resumable => resumable::schedule(program, &polls, options).map(|()| true)?,
+        Strategy::Exchange => {
+            barriers::use_workgroup_barriers(program, options);
+            exchange::exchange(program, options);
+            false
         }
-        barriers::use_workgroup_barriers(program, options);
-        if plan.early_exits || plan.yields {
-            early_exits::keep_arriving(program, options)?;
-        }
-    }
+        _ => use_native_operations(program, &plan, options)?,
+    };
     if may_await_other_block {
         tickets::order_blocks(program, options);
     }
-    if plan.strategy == Strategy::Resumable || plan.early_exits || plan.yields {
+    if is_coroutine {
         remove_dead_code(program.kernel_mut());
         make_reducible(program)?;
     }
     Ok(())
+}
+
+/// Tells whether the kernel has become a coroutine, so that all threads keep arriving at its barriers.
+fn use_native_operations(program: &mut Program, plan: &Plan, options: &Options) -> Result<bool, TooComplex> {
+    let stops = Stops { is_stop: |op| matches!(op, Op::Barrier { .. }), max_forks: usize::MAX };
+    let all_arrive = !plan.early_exits || plan.in_order && predication::predicate(program, options, stops).is_ok();
+    if plan.strategy == Strategy::Subgroups {
+        trees::reduce_trees(program.kernel_mut(), options);
+        if !options.target.is_vectorised() {
+            trees::shift_trees(program.kernel_mut(), options);
+        }
+        subgroups::use_subgroups(program, options);
+    }
+    barriers::use_workgroup_barriers(program, options);
+    let is_coroutine = plan.yields || !all_arrive;
+    if is_coroutine {
+        early_exits::keep_arriving(program, options)?;
+    }
+    Ok(is_coroutine)
 }
 
 /// Leads the back edges of each loop through one new block, where the threads of an iteration meet.

@@ -17,9 +17,27 @@ pub struct Plan {
     pub reason: &'static str,
     /// Whether threads may miss a barrier that others reach. It can go with subgroups.
     pub early_exits: bool,
+    /// Whether the block may go through the barriers and warp operations in the order of the code, as one.
+    pub in_order: bool,
     /// Whether polling loops must let the block's other threads run. That too can go with subgroups.
     pub yields: bool,
 }
+
+impl Plan {
+    pub fn resumable(reason: &'static str, polls: &[Poll]) -> Self {
+        Self { strategy: Strategy::Resumable, reason, early_exits: false, in_order: false, yields: !polls.is_empty() }
+    }
+}
+
+/// Why threads may miss a barrier that others reach.
+#[derive(Clone, Copy, PartialEq)]
+enum Miss {
+    Exit,
+    OtherBarrier,
+}
+
+const WAITING_LOOP: &str = "a loop may wait for another thread of the block";
+const OTHER_BARRIER: &str = "threads may wait at different barriers";
 
 /// Gives the reason, if a driver would get a kernel wrong under a plan with subgroups.
 pub type Objection<'a> = &'a dyn Fn(&Program, &Plan) -> Option<&'static str>;
@@ -31,18 +49,28 @@ pub fn choose(program: &Program, polls: &[Poll], target: Target, objection: Obje
     let mut kernel = Kernel { function, cfg: &cfg, loops: Loops::new(&cfg), shape, target, uses_warps: false };
     kernel.uses_warps = kernel.any(|_, op| is_warp_operation(op));
     let yields = kernel.may_starve_block(polls);
-    let resumable =
-        |reason| Plan { strategy: Strategy::Resumable, reason, early_exits: false, yields: !polls.is_empty() };
-    let plan = |strategy, reason, early_exits| Plan { strategy, reason, early_exits, yields };
-    match kernel.without_scheduler(if yields { polls } else { &[] }) {
-        Err(reason) => resumable(reason),
-        Ok(exits) if kernel.uses_warps => {
-            let plan =
-                plan(Strategy::Subgroups, "the lanes of each warp operation meet at one instruction", exits.is_some());
-            objection(program, &plan).map_or(plan, resumable)
-        }
-        Ok(Some(reason)) => plan(Strategy::EarlyExits, reason, true),
-        Ok(None) => plan(Strategy::Direct, "it has no warp operation, and all threads reach each barrier", false),
+    let miss = match kernel.without_scheduler(if yields { polls } else { &[] }) {
+        Ok(miss) => miss,
+        Err(reason) => return Plan::resumable(reason, polls),
+    };
+    let in_order = polls.is_empty() && miss != Some(Miss::OtherBarrier);
+    let plan = |strategy, reason| Plan { strategy, reason, early_exits: miss.is_some(), in_order, yields };
+    if !kernel.uses_warps {
+        return match miss {
+            Some(Miss::Exit) => plan(Strategy::EarlyExits, "some threads may exit while others go on to a barrier"),
+            Some(Miss::OtherBarrier) => plan(Strategy::EarlyExits, OTHER_BARRIER),
+            None => plan(Strategy::Direct, "it has no warp operation, and all threads reach each barrier"),
+        };
+    }
+    let subgroups = plan(Strategy::Subgroups, "the lanes of each warp operation meet at one instruction");
+    let obstacle = match target.has(Capabilities::SUBGROUPS_32) {
+        true => objection(program, &subgroups),
+        false => Some("it has warp operations, and the target has no sound subgroups of 32"),
+    };
+    match obstacle {
+        None => subgroups,
+        Some(reason) if in_order => plan(Strategy::Exchange, reason),
+        Some(_) => Plan::resumable(if polls.is_empty() { OTHER_BARRIER } else { WAITING_LOOP }, polls),
     }
 }
 
@@ -99,16 +127,13 @@ impl Kernel<'_> {
     }
 
     /// Why the kernel needs the scheduler; else why threads may miss a barrier, if they may.
-    fn without_scheduler(&self, yielding: &[Poll]) -> Result<Option<&'static str>, &'static str> {
+    fn without_scheduler(&self, yielding: &[Poll]) -> Result<Option<Miss>, &'static str> {
         let uses_warps = self.uses_warps;
-        if uses_warps && !self.target.has(Capabilities::SUBGROUPS_32) {
-            return Err("it has warp operations, and the target has no sound subgroups of 32");
-        }
         if self.any(|_, op| self.is_partial_barrier(op)) {
             return Err("a barrier may involve only part of the block");
         }
         if !yielding.is_empty() && (!uses_warps || self.may_miss_yielding_lanes(yielding)) {
-            return Err("a loop may wait for another thread of the block");
+            return Err(WAITING_LOOP);
         }
 
         let tangled = |_| "its control flow is too tangled to analyse";
@@ -124,9 +149,9 @@ impl Kernel<'_> {
             return Err("the lanes of a warp operation may meet at different instructions");
         }
         Ok(if waits.across_barriers || unaligned_barrier(Varies::ByWarp) {
-            Some("threads may wait at different barriers")
+            Some(Miss::OtherBarrier)
         } else {
-            self.exits_before_barrier(&uniformity).then_some("some threads may exit while others go on to a barrier")
+            self.exits_before_barrier(&uniformity).then_some(Miss::Exit)
         })
     }
 

@@ -1,8 +1,13 @@
 //! Warp operations as subgroup operations, for kernels in which the members of a mask meet at one instruction.
 
+use super::sources::Source;
 use crate::analysis::uniformity::warps_lie_in_rows;
-use crate::ir::{Builder, Op, Order, Program, Reduction, Scope, Type, Value, WarpKind};
+use crate::ir::{Builder, Exchange, Op, Order, Program, Reduction, Scope, Type, Value, WarpKind};
 use crate::options::Options;
+use crate::target::Capabilities;
+
+/// Intel's GPUs have no cheap butterfly this wide.
+pub const HALF_WARP: u8 = 16;
 
 pub fn use_subgroups(program: &mut Program, options: &Options) {
     let interface = &mut program.interface;
@@ -15,7 +20,7 @@ pub fn use_subgroups(program: &mut Program, options: &Options) {
             Op::Peek { item, share, lane } => {
                 let Op::Warp { items, .. } = b.op(share) else { unreachable!("the verifier checks what is peeked at") };
                 let offered = b.function()[items][usize::from(item)];
-                return Some(shuffle(b, offered, lane));
+                return Some(peek(b, offered, lane));
             }
             Op::ActiveMask {} => return Some(active(b)),
             Op::Reconverge {} => return Some(order_lanes(b)),
@@ -27,12 +32,7 @@ pub fn use_subgroups(program: &mut Program, options: &Options) {
             // This takes it out of its block, and leaves it for its peeks to read.
             WarpKind::Share(_) => value,
             WarpKind::Ballot => b.and(b.emit(Op::SubgroupBallot { predicate: item }, Type::I32), mask),
-            WarpKind::Match => {
-                let [equal] = b.count(32, [b.i32(0)], |lane, [equal]| {
-                    [b.or(equal, b.shl(b.zext(b.eq(shuffle(b, item, lane), item), Type::I32), lane))]
-                });
-                b.and(equal, b.and(mask, active(b)))
-            }
+            WarpKind::Match => b.and(equal_lanes(b, item, |lane| shuffle(b, item, lane)), b.and(mask, active(b))),
             WarpKind::Reduce(op) if b.bits(mask) == Some(u32::MAX.into()) => {
                 b.emit(Op::SubgroupReduce { op, value: item }, Type::I32)
             }
@@ -50,6 +50,11 @@ pub fn reduce(b: &Builder, op: Reduction, members: Value, item: impl FnOnce(Valu
     total
 }
 
+/// The lanes whose item is `own`.
+pub fn equal_lanes(b: &Builder, own: Value, item: impl FnOnce(Value) -> Value) -> Value {
+    b.count(32, [b.i32(0)], |lane, [equal]| [b.or(equal, b.shl(b.zext(b.eq(item(lane), own), Type::I32), lane))])[0]
+}
+
 /// The lanes of a subgroup run in lock step, so only the compiler and the caches need holding back.
 fn order_lanes(b: &Builder) -> Value {
     b.emit(Op::Fence { order: Order::AcquireRelease, scope: Scope::Block }, Type::VOID)
@@ -59,6 +64,25 @@ fn active(b: &Builder) -> Value {
     b.emit(Op::SubgroupBallot { predicate: b.bool(true) }, Type::I32)
 }
 
-fn shuffle(b: &Builder, value: Value, lane: Value) -> Value {
+/// Takes a shuffle by a constant distance where there is one. A CPU's vectoriser does as well with any.
+fn peek(b: &Builder, value: Value, lane: Value) -> Value {
+    let shifts = b.has(Capabilities::SUBGROUP_SHIFTS);
+    let is_cheap = |source: &Source| shifts || source.route == Exchange::Butterfly && !b.options.target.is_vectorised();
+    let source = Source::of(&b.function(), lane).filter(is_cheap);
+    let Some(Source { route, distance, in_range, .. }) = source else { return shuffle(b, value, lane) };
+    let moved = if shifts && (route, distance) == (Exchange::Butterfly, HALF_WARP) {
+        let [down, up] = [Exchange::Down, Exchange::Up].map(|route| shift(b, route, HALF_WARP, value));
+        b.select(b.any_bits(b.lane(), u32::from(HALF_WARP)), up, down)
+    } else {
+        shift(b, route, distance, value)
+    };
+    in_range.map_or(moved, |in_range| b.select(in_range, moved, value))
+}
+
+pub fn shift(b: &Builder, route: Exchange, distance: u8, value: Value) -> Value {
+    b.emit(Op::SubgroupShift { route, distance, value }, Type::I32)
+}
+
+pub fn shuffle(b: &Builder, value: Value, lane: Value) -> Value {
     b.emit(Op::SubgroupShuffle { value, lane }, Type::I32)
 }

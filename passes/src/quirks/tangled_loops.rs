@@ -5,7 +5,6 @@ use crate::analysis::loops::Loops;
 use crate::convergence::Plan;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Function, Op, Program};
-use crate::manifest::Strategy;
 use crate::options::Options;
 use crate::util::Table;
 
@@ -22,7 +21,7 @@ pub fn object_to_subgroups(program: &Program, plan: &Plan) -> Option<&'static st
 }
 
 pub fn keep_scalar(program: &mut Program, _: &Options) {
-    program.scalar |= program.was_irreducible || program.interface.strategy == Strategy::Resumable;
+    program.scalar |= program.was_irreducible || program.interface.strategy.emulates_warps();
 }
 
 fn has_barrier_in_loop(function: &Function) -> bool {

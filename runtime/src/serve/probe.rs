@@ -6,7 +6,6 @@
 use std::fmt::Write;
 
 use ptx::Target;
-use ptx::manifest::Strategy;
 
 use crate::probe::checks::{self, Check, Sample, THREADS};
 use crate::{Claim, Code, Context, Launch, Result};
@@ -22,7 +21,7 @@ pub(super) fn run(context: &Context, probed: &[Claim]) -> Result<Option<Vec<Clai
     let checks = checks::of(target, probed);
     let translation = translate(&checks, target)?;
     // The emulation of warps would pass in the device's place.
-    let is_emulated = translation.manifest.kernels.iter().any(|kernel| kernel.strategy == Strategy::Resumable);
+    let is_emulated = translation.manifest.kernels.iter().any(|kernel| kernel.strategy.emulates_warps());
     let kernel = context.load_code(Code::Spirv(translation.spirv_bytes()), translation.manifest)?.kernel("probe")?;
     let stream = context.stream()?;
     let (records, words) = (stream.upload(&records(&checks))?, context.zeroed(8 * checks.len() as u64 + 8)?);
@@ -117,7 +116,7 @@ mod tests {
             for group in alone.chunks(1).chain([&together[..]]) {
                 let translation = translate(&checks::of(target, group), target).unwrap();
                 let kernel = &translation.manifest.kernels[0];
-                assert_ne!(kernel.strategy, Strategy::Resumable, "{group:?} on {name}: {}", kernel.strategy_reason);
+                assert!(!kernel.strategy.emulates_warps(), "{group:?} on {name}: {}", kernel.strategy_reason);
             }
         }
     }

@@ -85,6 +85,8 @@ pub struct Generator {
     pub irregular: bool,
     /// Whether the functions that threads run together call themselves.
     pub recurses_together: bool,
+    /// Whether whole warps combine numbers by trees of shuffles.
+    pub has_trees: bool,
     pub functions: Vec<Function>,
     pub temporaries: usize,
     labels: usize,
@@ -104,6 +106,7 @@ impl Generator {
             exits,
             irregular,
             recurses_together,
+            has_trees: false,
             functions: Vec::new(),
             temporaries: 0,
             labels: 0,
@@ -140,7 +143,7 @@ impl Generator {
         let (block, team) = (scope.company == Company::Block, matches!(scope.company, Company::Team { .. }));
         let counted = block && self.irregular && !self.exits;
         let alone = if self.has_warps { 1 } else { 3 };
-        let makers: [(bool, usize, Maker); 29] = [
+        let makers: [(bool, usize, Maker); 30] = [
             (true, 8 * alone, Self::integer),
             (self.kind == Kind::ShortUniform, 8 * alone, Self::update),
             (self.kind == Kind::ShortUniform && scope.depth < 2, 12, Self::choice),
@@ -161,6 +164,7 @@ impl Generator {
             (nests, 2, Self::call),
             (together, 7, Self::shuffle),
             (together, 7, Self::collective),
+            (together && self.has_trees, 12, Self::tree),
             (together, 2, Self::warp_exchange),
             (together && nests, 6, Self::split),
             (together && nests && self.irregular, 3, Self::ballot_branch),

@@ -91,6 +91,7 @@ impl Program {
         ];
         let launch = Launch { grid: [BLOCKS as u32, 1, 1], block, shared: (threads * WINDOW) as u32, arguments };
         let mut generator = Generator::new(random, kind, threads, has_warps, seed.is_multiple_of(5));
+        generator.has_trees = seed % 4 == 3;
         let kernel = generator.kernel();
         Self { kernel, functions: generator.functions, temporaries: generator.temporaries, starts_uniform, launch }
     }

@@ -15,6 +15,16 @@ const COLLECTIVES: [&str; 7] = [
     "elect.sync %t2|%q1, MASK; vote.sync.ballot.b32 %t3, %q1, MASK; shr.u32 #R, %t3, %t2;",
 ];
 
+/// How a tree's leaf gets into `%t2`, and its step. The floats stay finite, and their sums depend on the order.
+const TREE_STEPS: [(&str, &str); 6] = [
+    ("mov.b32 %t2, $R;", "add.u32"),
+    ("mov.b32 %t2, $R;", "max.s32"),
+    ("or.b32 %t2, $R, 1;", "mul.lo.u32"),
+    ("cvt.rn.f32.s32 %t2, $R;", "add.rn.f32"),
+    ("cvt.rn.f32.s32 %t2, $R;", "max.f32"),
+    ("and.b32 %t2, $R, 0xbbffbbff;", "add.rn.f16x2"),
+];
+
 impl Generator {
     pub fn collective(&mut self, scope: &Scope) -> Statement {
         let mask = scope.mask();
@@ -55,6 +65,30 @@ impl Generator {
         self.simple(&format!(
             "{live} {lanes} %t2|%q0, {operands} and.b32 %t1, %t0, 31; {source} shr.u32 %t1, %t3, %t1;
              and.b32 %t1, %t1, 1; setp.ne.or.u32 %q0, %t1, 0, !%q0; @%q0 mov.b32 #R, %t2;"
+        ))
+    }
+
+    /// Combines a number over lanes by a tree of shuffles, in warps that have all their lanes. After `shfl.down` every
+    /// lane has a result, but often only the first keeps it.
+    pub fn tree(&mut self, scope: &Scope) -> Statement {
+        let (start, step) = self.pick(&TREE_STEPS);
+        let mut distances = [16, 8, 4, 2, 1];
+        if self.random.bool() {
+            self.random.shuffle(&mut distances);
+        }
+        let (mode, segment) =
+            self.pick(&[("bfly", 0), ("bfly", 0), ("bfly", 24), ("down", 0), ("down", 0), ("down", 16)]);
+        let steps = distances[self.pick(&[0, 0, 0, 1, 2])..].iter().filter(|&distance| distance & segment == 0);
+        let steps = String::from_iter(steps.map(|distance| {
+            format!(
+                "shfl.sync.{mode}.b32 %t1, %t2, {distance}, {:#x}, {FULL}; {step} %t2, %t2, %t1;",
+                segment << 8 | 31
+            )
+        }));
+        let (live, end) = (live_lanes(scope.mask()), self.label());
+        self.simple(&format!(
+            "{live} setp.ne.u32 %q0, %t3, {FULL}; @%q0 bra {end}; {start} {steps}
+             </setp.ne.u32 %q0, %lane, 0; @%q0 bra {end};> mov.b32 #R, %t2; {end}: "
         ))
     }
 
@@ -146,4 +180,19 @@ impl Generator {
 /// Sets `%t3` to the members of `mask` that exist and have not exited.
 fn live_lanes(mask: &str) -> String {
     format!("setp.lt.u32 %q0, %lane, 32; vote.sync.ballot.b32 %t3, %q0, {mask};")
+}
+
+#[test]
+fn the_ordinary_run_tries_each_strategy_without_subgroups() {
+    use ptx::manifest::Strategy::{Exchange, Resumable};
+
+    let strategies = Vec::from_iter(super::ORDINARY_RUN.map(|seed| {
+        let case = super::Program::new(super::Kind::Warps, seed).case();
+        let options = ptx::Options { block: Some(case.launch.block), ..ptx::Options::default() };
+        ptx::translate(case.ptx.as_str(), &options).unwrap().manifest.kernels[0].strategy
+    }));
+    for wanted in [Exchange, Resumable] {
+        let count = strategies.iter().filter(|&&strategy| strategy == wanted).count();
+        assert!(count >= 8, "only {count} programs get {wanted:?}");
+    }
 }

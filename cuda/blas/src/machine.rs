@@ -21,10 +21,15 @@ pub enum Style {
     PlainCpu,
 }
 
+/// The tiles for a vectorised CPU need this much.
+const VECTORISED_SHARED_BYTES: u32 = 128 << 10;
+
 impl Machine {
     pub fn of(device: &DeviceInfo) -> Self {
         let style = match device.kind {
-            DeviceKind::Cpu if device.target.is_vectorised() => Style::VectorisedCpu,
+            DeviceKind::Cpu if device.target.is_vectorised() && device.shared_bytes >= VECTORISED_SHARED_BYTES => {
+                Style::VectorisedCpu
+            }
             DeviceKind::Cpu => Style::PlainCpu,
             _ if device.target.has(Capabilities::MATRIX_UNITS) => Style::MatrixUnits,
             _ => Style::Gpu,

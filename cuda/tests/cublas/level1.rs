@@ -52,7 +52,11 @@ fn change(handle: cublasHandle_t, random: &mut Rng, element: Element, [incx, inc
 fn reduce(handle: cublasHandle_t, random: &mut Rng, element: Element, [incx, incy]: [i32; 2]) {
     let (len, routine) = (any_size(random, 10_000), random.u8(..5));
     let [x, y] = [incx, incy].map(|stride| Operand::vectors(random, element, [len, 1], stride));
-    let mut result = Single::new(if routine < 3 { element } else { I32 }, 77., any_pointer_mode(handle, random));
+    let mut result = Single::new(
+        [element, element, element.widened(), I32, I32][routine as usize],
+        77.,
+        any_pointer_mode(handle, random),
+    );
     let (n, ty, wide) = (len as i32, data_type(element), data_type(element.widened()));
     match routine {
         0 => {
@@ -62,7 +66,7 @@ fn reduce(handle: cublasHandle_t, random: &mut Rng, element: Element, [incx, inc
         1 => typed!(element, cublasSnrm2_v2 cublasDnrm2_v2(handle, n, x.pointer(), incx, result.pointer()),
             cublasNrm2Ex(handle, n, x.pointer(), ty, incx, result.pointer(), ty, wide)),
         2 => typed!(element, cublasSasum_v2 cublasDasum_v2(handle, n, x.pointer(), incx, result.pointer()),
-            cublasAsumEx(handle, n, x.pointer(), ty, incx, result.pointer(), ty, wide)),
+            cublasAsumEx(handle, n, x.pointer(), ty, incx, result.pointer(), wide, wide)),
         3 => typed!(element, cublasIsamax_v2 cublasIdamax_v2(handle, n, x.pointer(), incx, result.pointer()),
             cublasIamaxEx(handle, n, x.pointer(), ty, incx, result.pointer())),
         _ => typed!(element, cublasIsamin_v2 cublasIdamin_v2(handle, n, x.pointer(), incx, result.pointer()),

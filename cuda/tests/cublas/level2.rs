@@ -11,8 +11,6 @@ fn gemv(handle: cublasHandle_t, random: &mut Rng, element: Element) {
     let size @ [rows, columns, batch] = [any_size(random, 200), any_size(random, 200), if form == 2 { 1 } else { 2 }];
     let ([m, k], [incx, incy]) =
         (if is_transposed { [columns, rows] } else { [rows, columns] }, [(); 2].map(|()| any_stride(random)));
-    // NVIDIA's batched forms take no negative strides.
-    let [incx, incy] = if form == 2 || is_ours() { [incx, incy] } else { [incx.abs(), incy.abs()] };
     let (a, x) = (any_matrices(random, element, size), Operand::vectors(random, element, [k, batch], incx));
     let (mut y, on_device) = (Operand::vectors(random, element, [m, batch], incy), any_pointer_mode(handle, random));
     let [mut alpha, mut beta] = factors.map(|factor| Single::new(element, factor, on_device));

@@ -25,9 +25,13 @@ macro_rules! set {
     }};
 }
 
-fn describe(precision: Element) -> lt::cublasLtMatmulDesc_t {
+fn describe([scale, _, output]: Precision) -> lt::cublasLtMatmulDesc_t {
     get(|new| unsafe {
-        lt::cublasLtMatmulDescCreate(new, shared!(compute_type(precision)), shared!(data_type(precision)))
+        lt::cublasLtMatmulDescCreate(
+            new,
+            shared!(compute_type(if output == I8 { I32 } else { scale })),
+            shared!(data_type(scale)),
+        )
     })
 }
 
@@ -58,6 +62,8 @@ fn gelu(x: f64) -> f64 {
 fn matmul(handle: lt::cublasLtHandle_t, random: &mut Rng, precision: Precision) {
     let case = Case::any(random, precision, 70);
     let case = Case { sizes: case.sizes.map(|size| size.max(case.unit)), batch: case.batch.max(1), ..case };
+    // A result of 8 bits is rounded and saturates.
+    let case = Case { factors: case.factors.map(|it| if precision[2] == I8 { 2.25 * it } else { it }), ..case };
     let (Case { sizes: [m, n, k], batch, transposes, unit, .. }, [scale, input, output]) = (case, precision);
     let epilogues: [(_, fn(f64) -> f64); 6] = [
         (CUBLASLT_EPILOGUE_DEFAULT, |x| x),
@@ -81,7 +87,7 @@ fn matmul(handle: lt::cublasLtHandle_t, random: &mut Rng, precision: Precision) 
         (operands[index].pointer(), layout(&operands[index], size, by_rows), operation(transposes[index]))
     });
     factors.rotate_left(by_rows.into());
-    let ([(a, a_layout, ta), (b, b_layout, tb)], matmul) = (factors, describe(scale));
+    let ([(a, a_layout, ta), (b, b_layout, tb)], matmul) = (factors, describe(precision));
     let [c_layout, d_layout] = [&operands[2], &d].map(|operand| layout(operand, [m, n, batch], by_rows));
     unsafe {
         set!(cublasLtMatmulDescSetAttribute, matmul, CUBLASLT_MATMUL_DESC_TRANSA, ta);
@@ -128,6 +134,7 @@ fn matmul(handle: lt::cublasLtHandle_t, random: &mut Rng, precision: Precision) 
     for place @ [matrix, row, _] in case.places() {
         let (sum, error) = case.result(&operands, place);
         let sum = if has_bias { sum + bias.at([matrix, row, 0]) } else { sum };
+        let sum = if output == I8 { sum.round_ties_even().clamp(-128., 127.) } else { sum };
         // NVIDIA's tanh is an estimate, and f16 has a coarse range near zero.
         let slack = if choice >= 4 && (!is_ours() || output == F16) { 2e-3 } else { 8. * epsilon(output.widened()) };
         d.expect(place, (activation(sum), 2. * error + slack * (1. + sum.abs())));
@@ -148,14 +155,16 @@ fn epilogues_and_orders_agree() {
 #[ignore = "builds every kernel"]
 fn epilogues_agree_in_every_type() {
     with_handle(|handle, random| {
-        PRECISIONS[..8].repeat(50).into_iter().for_each(|precision| matmul(handle.cast(), random, precision));
+        for &precision in PRECISIONS[..8].iter().chain([&[F32, I8, I8]]) {
+            (0..50).for_each(|_| matmul(handle.cast(), random, precision));
+        }
     });
 }
 
 #[test]
 fn attributes_keep_their_sizes_and_defaults() {
     with_handle(|_, _| unsafe {
-        let (matmul, mut value, mut written) = (describe(F32), 0u64, 0);
+        let (matmul, mut value, mut written) = (describe([F32; 3]), 0u64, 0);
         let mut read = |attribute, room| {
             let status =
                 lt::cublasLtMatmulDescGetAttribute(matmul, attribute, (&raw mut value).cast(), room, &mut written);
@@ -169,5 +178,37 @@ fn attributes_keep_their_sizes_and_defaults() {
         let status =
             lt::cublasLtMatmulDescSetAttribute(matmul, CUBLASLT_MATMUL_DESC_TRANSA, [0u8; 8].as_ptr().cast(), 2);
         assert_eq!(status, lt::cublasStatus_t::CUBLAS_STATUS_INVALID_VALUE);
+    });
+}
+
+#[test]
+fn descriptors_that_do_not_fit_have_no_algorithm() {
+    with_handle(|handle, _| unsafe {
+        let new = |element, rows, leading| {
+            get(|new| lt::cublasLtMatrixLayoutCreate(new, shared!(data_type(element)), rows, 16, leading))
+        };
+        let (good, matmul, preference) =
+            (new(F32, 16, 16), describe([F32; 3]), get(|new| lt::cublasLtMatmulPreferenceCreate(new)));
+        let search = |a, d| -> cublasStatus_t {
+            let (mut found, mut count) = (std::mem::zeroed(), 0);
+            shared!(lt::cublasLtMatmulAlgoGetHeuristic(
+                handle.cast(),
+                matmul,
+                a,
+                good,
+                good,
+                d,
+                preference,
+                1,
+                &mut found,
+                &mut count
+            ))
+        };
+        ok(search(good, good));
+        for bad in [new(F32, 8, 16), new(F32, 16, 8), new(F16, 16, 16), null_mut()] {
+            assert_eq!([search(bad, good), search(good, bad)], [CUBLAS_STATUS_INVALID_VALUE; 2]);
+        }
+        set!(cublasLtMatmulDescSetAttribute, matmul, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BGRADA);
+        assert_eq!(search(good, good), CUBLAS_STATUS_NOT_SUPPORTED);
     });
 }

@@ -1,6 +1,7 @@
 //! The built cuBLAS and cuBLASLt on real devices, against the definitions of their routines in f64.
 //!
-//! Away from our libcuda, the binary tests whichever libraries the system has, and so NVIDIA's can check the tests.
+//! Away from our libcuda, the binary tests whichever libraries the system has. NVIDIA's give less than these tests ask:
+//! `docs/cublas.md` says where.
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every call is into the C API under test")]
 

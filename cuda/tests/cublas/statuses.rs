@@ -56,8 +56,16 @@ fn bad_arguments_get_their_statuses() {
                 &[h, 0, 0, 2, 1, 4, one, a, 2, 0, b, 4, 0, one, c, 2, 8, 2],
                 &[(17, -1, INVALID), (17, 0, SUCCESS)],
             ),
-            vary("cublasGemmEx", &gemm_ex, &[(8, 2, UNSUPPORTED), (15, 1, UNSUPPORTED), (17, 64, UNSUPPORTED)]),
-            vary("cublasGemmEx", &gemm_ex, &[(17, 77, SUCCESS), (17, 99, UNSUPPORTED), (18, 50, INVALID)]),
+            vary(
+                "cublasGemmEx",
+                &gemm_ex,
+                &[(8, 2, UNSUPPORTED), (15, 1, UNSUPPORTED), (17, 64, UNSUPPORTED), (8, 77, INVALID)],
+            ),
+            vary(
+                "cublasGemmEx",
+                &gemm_ex,
+                &[(17, 77, SUCCESS), (17, 0, SUCCESS), (17, 99, UNSUPPORTED), (18, 50, INVALID)],
+            ),
             vary(
                 "cublasSgemv_v2",
                 &[h, 0, 2, 3, one, a, 2, b, 1, one, c, 1],
@@ -71,10 +79,10 @@ fn bad_arguments_get_their_statuses() {
             vary("cublasSgeam", &[h, 0, 0, 2, 2, one, a, 2, one, b, 3, c, 2], &invalid(&[(3, -1), (7, 1), (9, c)])),
             vary("cublasSscal_v2", &[h, 2, one, a, 2], &[no_handle, (1, -1, SUCCESS), (4, 0, SUCCESS)]),
             vary("cublasSetPointerMode_v2", &[h, 0], &invalid(&[(1, 2)])),
-            vary("cublasSetMathMode", &[h, 3 | 16], &invalid(&[(1, 7), (1, 32)])),
+            vary("cublasSetMathMode", &[h, 3 | 16], &invalid(&[(1, 32)])),
             vary("cublasSetAtomicsMode", &[h, 1], &invalid(&[(1, 2)])),
             vary("cublasSetSmCountTarget", &[h, 1], &invalid(&[(1, -1)])),
-            vary("cublasSetWorkspace_v2", &[h, a, 256], &invalid(&[(1, a + 4)])),
+            vary("cublasSetWorkspace_v2", &[h, a, 256], &[no_handle]),
             vary("cublasSetVector", &[1, 4, one, 1, a, 1], &[(1, 0, INVALID), (3, 0, INVALID), (5, -1, INVALID)]),
             vary("cublasGetProperty", &[0, one], &[(0, 3, INVALID)]),
         ];

@@ -72,7 +72,7 @@ impl Generator for Mma {
         for_each_panel(&panels, share.depth, Staging::Padded, |_| {
             for deep in (0..PANEL_BYTES / STEP_BYTES).map(|step| step * STEP_BYTES / element.bytes()) {
                 let load = |side: usize, index| {
-                    fragment(&panels[side], element, self.orders[side], corner[side] + 16 * index, deep)
+                    fragment(&panels[side], element, self.orders[side], corner[side], [16 * index, deep])
                 };
                 let firsts = Vec::from_iter((0..SQUARE / 16).map(|index| load(0, index)));
                 for (index, columns) in (0..).zip(sums.chunks(4)) {
@@ -108,13 +108,19 @@ impl Mma {
 }
 
 /// The four matrices that one `mma` takes of 16 rows: both halves of them, and then again for the rest of the depth.
-fn fragment<'a>(panel: &Panel<'a>, element: Element, order: Order, across: Value<'a>, deep: i64) -> [Value<'a>; 4] {
+fn fragment<'a>(
+    panel: &Panel<'a>,
+    element: Element,
+    order: Order,
+    across: Value<'a>,
+    beyond: [i64; 2],
+) -> [Value<'a>; 4] {
     let (code, [thread, ..]) = (across.code, across.code.thread());
     let (line, across, deep) =
-        (thread % 8, across + thread / 8 % 2 * 8, thread / 16 % 2 * (LINE_BYTES / element.bytes()) + deep);
+        (thread % 8, across + thread / 8 % 2 * 8, thread / 16 % 2 * (LINE_BYTES / element.bytes()));
     let (place, modifier) = match order {
-        Order::Deep => (panel.at(across + line, deep), ""),
-        Order::Across => (panel.at(across, deep + line), ".trans"),
+        Order::Deep => (panel.at([across + line, deep], beyond), ""),
+        Order::Across => (panel.at([across, deep + line], beyond), ".trans"),
     };
     let words = [(); 4].map(|()| code.register(I32));
     code.emit(format_args!(

@@ -70,9 +70,10 @@ impl<'a> Panel<'a> {
         Self { shared, layout, factor: order.of(factor), order, width, copiers }
     }
 
-    pub fn at(&self, across: Value<'a>, deep: Value<'a>) -> Shared<'a> {
-        let [place, line] = along(self.layout.order, [across, deep]);
-        self.shared.from(line * self.layout.pitch() + place)
+    /// The element that lies `beyond` a place. Constants come last, so that they become an instruction's offset.
+    pub fn at(&self, place: [Value<'a>; 2], beyond: [i64; 2]) -> Shared<'a> {
+        let ([place, line], [places, lines]) = (along(self.layout.order, place), along(self.layout.order, beyond));
+        self.shared.from(line * self.layout.pitch() + place).from(lines * self.layout.pitch() + places)
     }
 
     /// The first place that this thread copies, and the way from there to each. Neighbours take neighbouring elements.
@@ -93,7 +94,7 @@ impl<'a> Panel<'a> {
             code.count(0, len, threads[0], |place| {
                 let [across, deep] = along(self.layout.order, [place, line]);
                 code.when(x.lt(len - place), || {
-                    self.at(own_across + across, own_deep + deep)
+                    self.at([own_across + across, own_deep + deep], [0; 2])
                         .store(&[first.part(across, deep).load().to(self.layout.element)]);
                 });
             });
@@ -121,10 +122,10 @@ impl<'a> Panel<'a> {
     }
 
     fn store(&self, fetched: &[Vec<Value<'a>>]) {
-        let ([across, deep], offsets) = self.places();
-        for ([more_across, deeper], values) in offsets.into_iter().zip(fetched) {
+        let (first, offsets) = self.places();
+        for (offset, values) in offsets.into_iter().zip(fetched) {
             let values = if self.copies_words() { values.clone() } else { vec![values[0].to(self.layout.element)] };
-            self.at(across + more_across, deep + deeper).store(&values);
+            self.at(first, offset).store(&values);
         }
     }
 }

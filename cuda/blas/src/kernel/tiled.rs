@@ -25,24 +25,21 @@ pub struct Tile {
     run: i64,
     /// That of a panel.
     depth: i64,
-    /// How deep one iteration goes.
-    unroll: i64,
     staging: Staging,
 }
 
 impl Tile {
     /// 32 sums are what Intel's GPUs have registers for.
-    pub const LARGE: Self =
-        Self { threads: [16, 16], sums: [8, 4], run: 4, depth: 16, unroll: 4, staging: Staging::Ahead };
+    pub const LARGE: Self = Self { threads: [16, 16], sums: [8, 4], run: 4, depth: 16, staging: Staging::Ahead };
     pub const SMALL: Self = Self { sums: [2, 2], run: 2, ..Self::LARGE };
-    /// Has no loop between its barriers.
-    pub const UNROLLED: Self = Self { sums: [4, 4], run: 1, unroll: 16, staging: Staging::Padded, ..Self::LARGE };
+    /// With padding there is no loop between the barriers.
+    pub const UNROLLED: Self = Self { sums: [4, 4], run: 1, staging: Staging::Padded, ..Self::LARGE };
 
     /// The sums fill 24 vectors of 64 bytes, and a panel of the first factor fits the first cache. Panels are deep,
     /// because a CPU saves its registers at each barrier.
     pub fn vectorised(sum: Element) -> Self {
         let (sums, depth) = ([16 / sum.bytes(), 6], 512 / sum.bytes());
-        Self { threads: [16, 32], sums, run: 1, depth, unroll: 1, staging: Staging::Exact }
+        Self { threads: [16, 32], sums, run: 1, depth, staging: Staging::Exact }
     }
 
     /// Its rows and columns.
@@ -74,15 +71,11 @@ impl Generator for Tiled {
         let sums = Vec::from_iter((0..tile.sums[1]).map(zeros));
 
         for_each_panel(&panels, share.depth, tile.staging, |depth| {
-            let multiply = |deep| {
-                for step in 0..tile.unroll {
-                    self.multiply(&panels, &rows, [first_row, first_column], depth.like(deep) + step, &sums);
-                }
-            };
-            if tile.unroll == tile.depth {
-                multiply(depth.like(0));
+            let multiply = |deep, step| self.multiply(&panels, &rows, [first_row, first_column], (deep, step), &sums);
+            if tile.staging == Staging::Exact {
+                code.count(0, first_column.lt(share.columns).select(depth, 0), 1, |deep| multiply(deep, 0));
             } else {
-                code.count(0, first_column.lt(share.columns).select(depth, 0), tile.unroll, multiply);
+                (0..tile.depth).for_each(|step| multiply(depth.like(0), step));
             }
         });
         share.write_columns((first_row, &rows), |index| first_column + index, &sums);
@@ -106,14 +99,15 @@ impl Tiled {
         [a, b]: &[Panel<'a>; 2],
         rows: &[i64],
         [first_row, first_column]: [Value<'a>; 2],
-        deep: Value<'a>,
+        (deep, step): (Value<'a>, i64),
         sums: &[Vec<Value<'a>>],
     ) {
         let Tile { run, sums: [_, columns], .. } = self.tile;
         let firsts = Vec::from_iter(
-            rows.iter().step_by(run as usize).flat_map(|&row| a.at(first_row + row, deep).load_vector(run)),
+            rows.iter().step_by(run as usize).flat_map(|&row| a.at([first_row, deep], [row, step]).load_vector(run)),
         );
-        let seconds = (0..columns / run).flat_map(|index| b.at(first_column + index * run, deep).load_vector(run));
+        let seconds =
+            (0..columns / run).flat_map(|index| b.at([first_column, deep], [index * run, step]).load_vector(run));
         for (second, column) in seconds.zip(sums) {
             column.iter().zip(&firsts).for_each(|(sum, &first)| sum.accumulate(first, second));
         }

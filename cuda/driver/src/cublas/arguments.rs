@@ -45,6 +45,7 @@ pub fn stored(place: Matrix, rows: Int, leading: Int) -> Result<Matrix> {
 }
 
 pub fn element(data_type: DataType) -> Result<Element> {
+    require(data_type <= CUDA_R_8F_UE5M3 as u32, "a type")?;
     let known = [
         (CUDA_R_64F, F64),
         (CUDA_R_32F, F32),

@@ -27,7 +27,9 @@ fn mixed(data_types: [DataType; 3], compute_type: ComputeType, algorithm: i32) -
         || (CUBLAS_GEMM_DEFAULT_TENSOR_OP as i32..=CUBLAS_GEMM_ALGO15_TENSOR_OP as i32).contains(&algorithm)
         || algorithm == CUBLAS_GEMM_AUTOTUNE as i32;
     require(is_named, "the algorithm")?;
-    let precision = precision(compute_type)?;
+    // Programs from before CUDA 11 give a type of data.
+    let is_data_type = compute_type < blas::sys::cublasComputeType_t::CUBLAS_COMPUTE_16F as u32;
+    let precision = if is_data_type { element(compute_type) } else { precision(compute_type) }?;
     Ok((precision, product_types(precision, data_types)?))
 }
 
@@ -42,10 +44,10 @@ unsafe fn multiply(
     require_sizes(&[m, n, k, batch])?;
     let (a, b, c) =
         (operand(a, transposes[0], [m, k], lda)?, operand(b, transposes[1], [k, n], ldb)?, stored(c, m, ldc)?);
+    let (precision, types) = precision?;
     if [m, n, batch].contains(&0) {
         return Ok(());
     }
-    let (precision, types) = precision?;
     call.multiply(Product { types, m, n, k, batch, a, b, output: call.update(factors, precision, c)? })
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use blas::sys::cublasMath_t::*;
+use blas::sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
 use blas::sys::cublasPointerMode_t::CUBLAS_POINTER_MODE_DEVICE;
 use blas::sys::{cublasAtomicsMode_t, cublasPointerMode_t};
 use blas::{Machine, Plan};
@@ -103,8 +103,8 @@ api!(
     }
 
     /// The few routines that need memory take their own.
-    fn cublasSetWorkspace_v2(handle: Handle<Blas>, workspace: u64, _len: usize) {
-        handle.get().and(require(workspace.is_multiple_of(256), "the alignment of the workspace"))
+    fn cublasSetWorkspace_v2(handle: Handle<Blas>, _workspace: u64, _len: usize) {
+        handle.get().map(drop)
     }
 
     fn cublasSetPointerMode_v2(handle: Handle<Blas>, mode: Raw<cublasPointerMode_t>) {
@@ -116,9 +116,7 @@ api!(
     }
 
     fn cublasSetMathMode(handle: Handle<Blas>, mode: u32) {
-        let flags =
-            CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION as u32 | CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH as u32;
-        let checked = require(mode & !flags <= CUBLAS_FP32_EMULATED_BF16X9_MATH as u32, "the mode");
+        let checked = require(mode < 2 * CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION as u32, "the mode");
         set(handle, checked.map(|()| mode), |settings| &mut settings.math_mode)
     }
 

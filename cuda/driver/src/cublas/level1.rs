@@ -67,8 +67,7 @@ unsafe fn reduce(
     let scratch = call.stream.context.scratch(len)?;
     call.run(|plan| plan.reduce(routine, element, n, vectors, (result, scratch.address())))?;
     let fetch = Transfer::new(Rows::any(address), Rows::known(scratch.address()), [len, 1, 1])?;
-    call.stream.complete(Operation::Copy(fetch))?;
-    call.stream.synchronize()
+    call.stream.complete(Operation::Copy(fetch))
 }
 
 routines! {
@@ -142,12 +141,21 @@ routines! {
         reduce(handle, kind.0, Ok(kind.1), n, [(x, incx); 2], None, result)
     }
 
-    #[export(cublasNrm2Ex = Reduction::Norm, cublasAsumEx = Reduction::AbsoluteSum)]
+    #[export(cublasNrm2Ex = Reduction::Norm)]
     fn norm_typed(
         routine: Reduction, handle: Handle<Blas>, n: Int, x: u64, x_type: DataType, incx: Int, result: u64,
         result_type: DataType, execution_type: DataType,
     ) {
         reduce(handle, routine, common(&[x_type, result_type], &[execution_type]), n, [(x, incx); 2], None, result)
+    }
+
+    #[export(cublasAsumEx = Reduction::AbsoluteSum)]
+    fn asum_typed(
+        routine: Reduction, handle: Handle<Blas>, n: Int, x: u64, x_type: DataType, incx: Int, result: u64,
+        result_type: DataType, execution_type: DataType,
+    ) {
+        let stored = common(&[x_type], &[result_type, execution_type]);
+        reduce(handle, routine, stored, n, [(x, incx); 2], element(result_type).ok(), result)
     }
 
     #[export(

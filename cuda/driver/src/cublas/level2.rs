@@ -22,11 +22,11 @@ unsafe fn multiply(
     require_sizes(&[rows, columns, batch])?;
     require(incx != 0 && incy != 0, "a stride")?;
     let [m, k] = if transpose.get()? == CUBLAS_OP_N { [rows, columns] } else { [columns, rows] };
-    let a = operand(a, transpose, [m, k], lda)?;
     // Unlike a product of matrices, an empty sum leaves the result as it is.
     if [m, k, batch].contains(&0) {
         return Ok(());
     }
+    let a = operand(a, transpose, [m, k], lda)?;
     let output = call.update(factors, types.scale(), y.column(types.output, m, incy))?;
     call.multiply(Product { types, m, n: 1, k, batch, a, b: x.column(types.input, k, incx), output })
 }

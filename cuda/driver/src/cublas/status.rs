@@ -46,7 +46,7 @@ unsafe extern "C" fn refuse(function: Text) -> cublasStatus_t {
 /// The name and the description of a status.
 fn texts(number: u32) -> [Text; 2] {
     let known = STATUSES.iter().find(|(status, ..)| *status as u32 == number);
-    known.map_or([c"<unknown>"; 2], |&(_, name, description)| [name, description]).map(CStr::as_ptr)
+    known.map_or([c"unrecognized status"; 2], |&(_, name, description)| [name, description]).map(CStr::as_ptr)
 }
 
 #[unsafe(export_name = "ptx2spv_cublasGetStatusName")]

@@ -18,7 +18,7 @@ unsafe fn solve(
     element: Element,
     (is_left, fill, transpose, diagonal): (bool, Fill, Transpose, Diagonal),
     [m, n, batch]: [Int; 3],
-    alpha: Scalar,
+    alpha: Result<Scalar>,
     (a, lda): (Matrix, Int),
     b: Matrix,
 ) -> Result {
@@ -28,8 +28,12 @@ unsafe fn solve(
     let (a, is_lower) = (stored(a, m, lda)?, fill.get()? == CUBLAS_FILL_MODE_LOWER);
     let (a, is_lower) =
         if (transpose.get()? == CUBLAS_OP_N) == is_left { (a, is_lower) } else { (a.transposed(), !is_lower) };
-    let (has_unit_diagonal, has_result) = (diagonal.get()? == CUBLAS_DIAG_UNIT, ![m, n, batch].contains(&0));
-    require_present(has_result, &[b]).and(require_present(has_result && !alpha.is(0.), &[a]))?;
+    let has_unit_diagonal = diagonal.get()? == CUBLAS_DIAG_UNIT;
+    if [m, n, batch].contains(&0) {
+        return Ok(());
+    }
+    let alpha = alpha?;
+    require_present(true, &[b]).and(require_present(!alpha.is(0.), &[a]))?;
     call.run(|plan| plan.solve(Triangular { element, m, n, batch, is_lower, has_unit_diagonal, a, b }, alpha))
 }
 
@@ -48,7 +52,7 @@ routines! {
         diagonal: Diagonal, m: Int, n: Int, alpha: u64, a: u64, lda: Int, b: u64, ldb: Int, batch: Int,
     ) {
         let ((element, place), call) = (kind, Call::of(handle)?);
-        let (form, alpha) = ((side.get()? == CUBLAS_SIDE_LEFT, fill, transpose, diagonal), call.scalar(alpha, element)?);
+        let (form, alpha) = ((side.get()? == CUBLAS_SIDE_LEFT, fill, transpose, diagonal), call.scalar(alpha, element));
         solve(call, element, form, [m, n, batch], alpha, (place(a), lda), stored(place(b), m, ldb)?)
     }
 
@@ -59,6 +63,6 @@ routines! {
     ) {
         let (call, x) = (Call::of(handle)?, Matrix::at(x).column(element, n, incx));
         require(incx != 0, "the stride")?;
-        solve(call, element, (true, fill, transpose, diagonal), [n, 1, 1], Scalar::known(1.), (Matrix::at(a), lda), x)
+        solve(call, element, (true, fill, transpose, diagonal), [n, 1, 1], Ok(Scalar::known(1.)), (Matrix::at(a), lda), x)
     }
 }

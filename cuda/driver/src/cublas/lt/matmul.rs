@@ -54,6 +54,7 @@ impl Operand {
             (layout.get(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT)?, layout.get(CUBLASLT_MATRIX_LAYOUT_LD)?);
         require_sizes(&[rows, columns, batch, leading])?;
         let matrix = if is_row_major { place.column_major(leading).transposed() } else { place.column_major(leading) };
+        // Zero repeats one line, which makes sense for all but the result.
         require(leading == 0 || leading >= if is_row_major { columns } else { rows }, "a leading dimension")?;
         Ok(Self {
             data_type: layout.get(CUBLASLT_MATRIX_LAYOUT_TYPE)? as u32,
@@ -87,8 +88,10 @@ impl Described {
         let (b, c, d) = (b?.with(matmul.get(CUBLASLT_MATMUL_DESC_TRANSB)?)?, c?, d?);
         let ([m, n], k, batch) = (d.size, a.size[1], d.batch);
         require([a.size, b.size, c.size] == [[m, k], [k, n], [m, n]], "the size of a matrix")?;
+        require(d.matrix.row_stride.min(d.matrix.column_stride) > 0 || m.min(n) == 0, "the leading dimension of D")?;
         require([a.batch, b.batch, c.batch] == [batch; 3], "the size of a batch")?;
-        CUDA_ERROR_NOT_SUPPORTED.unless(c.is_row_major == d.is_row_major)?;
+        require(c.is_row_major == d.is_row_major, "the order of C")?;
+        require(a.data_type == b.data_type && c.data_type == d.data_type, "the type of a matrix")?;
 
         let scale = element(matmul.get(CUBLASLT_MATMUL_DESC_SCALE_TYPE)? as u32)?;
         let compute_type = matmul.get(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE)? as u32;

@@ -5,6 +5,7 @@
 #   intel  on-intel (Intel's CPU runtime), spirv-val, spirv-dis          any x86-64 Linux, no root
 #   pocl   on-pocl                                                       any x86-64 Linux, no root
 #   clang  clang-19, which tinygrad's CPU back end compiles with         any x86-64 Linux, no root
+#   llama  llama-bench and the rest of llama.cpp's CUDA build            any x86-64 Linux, no root
 #   mesa   on-llvmpipe, on-radeonsi-noop (AMD's compiler; runs nothing)  Debian 12, root
 #   neo    on-ze-noop (Intel's Level Zero driver; runs nothing)          Debian 12, root
 #   igc    ocloc-new (Intel's current GPU compiler)                      Debian 12, root
@@ -21,13 +22,15 @@ stale() {
     [ "$(cat "$prefix/$1/.spec" 2>/dev/null)" != "$2" ] && rm -rf "${prefix:?}/$1"
 }
 
-# NAME PACKAGE...: installs from conda-forge. Where there is no micromamba, cargo builds a conda client first.
+# NAME PACKAGE...: installs from conda-forge. Where there is no micromamba, cargo builds a conda client first. With
+# `alone` set, micromamba leaves out what the packages depend on.
 conda() {
     local name=$1
     shift
     stale "$name" "$*" || return 0
     if command -v micromamba >/dev/null; then
-        micromamba create -qy -r "$prefix/.mamba" --override-channels -c conda-forge -p "$prefix/$name" "$@"
+        micromamba create -qy -r "$prefix/.mamba" --override-channels -c conda-forge -p "$prefix/$name" \
+            ${alone:+--no-deps} "$@"
     else
         RATTLER_CACHE_DIR=$prefix/.rattler cargo run --locked --target-dir "$prefix/.conda-create" \
             --manifest-path "$(dirname "$0")/conda-create/Cargo.toml" -- "$prefix/$name" "$@"
@@ -123,6 +126,12 @@ clang() {
     ln -sf "$prefix/clang/bin/clang-19" "$prefix/bin/"
 }
 
+# NVIDIA's libraries would be most of the download, and ours take their place.
+llama() {
+    CONDA_OVERRIDE_CUDA=13.0 alone=1 conda llama 'llama.cpp=7700=cuda130*' libstdcxx libgcc libgomp _openmp_mutex='*=*gnu'
+    ln -sf "$prefix"/llama/bin/llama-* "$prefix/bin/"
+}
+
 igc() {
     sysroot igc sid intel-ocloc libigc2 libigdfcl2 libigc-tools
     wrapper ocloc-new "$prefix/igc/$lib/ld-linux-x86-64.so.2" --library-path "$prefix/igc/$lib" \
@@ -131,7 +140,7 @@ igc() {
 
 for part; do
     case $part in
-    intel | pocl | clang | mesa | neo | igc) "$part" ;;
+    intel | pocl | clang | llama | mesa | neo | igc) "$part" ;;
     *) echo "unknown part: $part" >&2 && exit 2 ;;
     esac
 done

@@ -16,6 +16,10 @@ use harness::{Device, build_folder, repository, succeed};
 const NUMBA_SLICE: [&str; 7] =
     ["test_cuda_driver", "test_events", "test_linker", "test_streams", "test_exception", "test_sm", "test_warp_ops"];
 
+/// Some of what `cuda/tests/ggml/compare.py` runs: a kernel of each kind that a language model spends its time in.
+const GGML_SLICE: [&str; 5] =
+    ["mul_mat/q4_K/1", "mul_mat/f16/3", "mul_mat_odd_rows/f16/19", "fused_rms_norm/67", "soft_max/31/f16"];
+
 /// The unpacked archive, far from where it was built.
 static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("an unpacked archive");
@@ -69,6 +73,21 @@ fn a_numba_program_runs() {
 #[test]
 fn a_slice_of_numbas_own_tests_passes() {
     print!("{}", text(exec(Device::selected()[0]).arg(&*PYTHON).arg("cuda/tests/numba/suite.py").args(NUMBA_SLICE)));
+}
+
+#[test]
+fn a_slice_of_ggmls_operations_agrees_with_its_cpu_back_end_and_a_second_run_needs_only_the_cache() {
+    let libraries = fs::canonicalize(harness::tool("llama-bench").get_program()).unwrap().ancestors().nth(2).unwrap().join("lib");
+    let cache = tempfile::tempdir().unwrap();
+    let steps = || {
+        let mut command = exec(Device::selected()[0]);
+        command.args(["--log", "python3", "cuda/tests/ggml/compare.py"]).arg(&libraries).args(GGML_SLICE);
+        let output = command.env("PTX2SPV_CACHE_DIR", cache.path()).output().unwrap();
+        let [printed, said] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(output.status.success() && printed.ends_with(&format!(" {} agreed\n", GGML_SLICE.len())), "{printed}{said}");
+        ["parsed", "translated", "built", "reloaded"].map(|step| said.contains(&format!("ptx2spv: {step} ")))
+    };
+    assert_eq!([steps(), steps()], [[true, true, true, false], [false, false, false, true]]);
 }
 
 #[test]

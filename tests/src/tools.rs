@@ -34,6 +34,7 @@ pub(crate) fn installed(program: &str) -> PathBuf {
         "on-llvmpipe" | "on-radeonsi-noop" => "mesa",
         "on-ze-noop" => "neo",
         "clang-19" => "clang",
+        "llama-bench" => "llama",
         "ocloc-new" => "igc",
         _ => panic!("scripts/setup-devices.sh does not provide `{program}`"),
     };
@@ -67,7 +68,7 @@ pub fn nvrtc() -> PathBuf {
     Path::new(OsStr::from_bytes(&package)).join("lib/libnvrtc.so.12")
 }
 
-/// A command for `spirv-val`, `spirv-dis`, `ocloc-new` or `clang-19`.
+/// A command for `spirv-val`, `spirv-dis`, `ocloc-new`, `clang-19` or `llama-bench`.
 pub fn tool(name: &str) -> Command {
     Command::new(installed(name))
 }

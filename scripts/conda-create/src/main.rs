@@ -21,7 +21,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let gateway = Gateway::builder().with_cache_dir(rattler::default_cache_dir()?.join("repodata")).finish();
     let available = gateway.query([channel], [platform, Subdir::NoArch], specs.clone()).recursive(true).await?;
 
-    let machine = VirtualPackage::detect(&VirtualPackageOverrides::default(), None)?;
+    let machine = VirtualPackage::detect(&VirtualPackageOverrides::from_env(), None)?;
     let virtual_packages = machine.into_iter().map(Into::into).collect();
     let solution = resolvo::Solver.solve(SolverTask { specs, virtual_packages, ..available.iter().collect() })?;
     Installer::new().install(prefix, solution.records).await?;

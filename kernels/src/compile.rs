@@ -1,6 +1,6 @@
 //! Checks that the real GPU compilers take the translation of every kernel in a set of modules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -8,11 +8,11 @@ use std::{env, fs};
 
 use clap::Args;
 use harness::Device;
-use ptx::{Module, Options, Source};
+use ptx::{Module, Options, Source, Target};
 use runtime::{Code, Config, Context};
 
-use crate::Result;
 use crate::gpu::{self, Model};
+use crate::{Result, number_after};
 
 /// Starting a compiler costs more than a small kernel, so kernels go to it together up to this much SPIR-V.
 const BATCH_WORDS: usize = 100_000;
@@ -27,6 +27,9 @@ pub struct Compile {
     /// Keep each outcome in this folder, and skip the kernels whose SPIR-V has one there
     #[arg(long, value_name = "DIR", default_value = "target/gpu-builds")]
     record: PathBuf,
+    /// Only the kernels and block shapes that this output of `ptx2spv exec --log` names, each with its time and spills
+    #[arg(long, value_name = "LOG")]
+    launched: Option<PathBuf>,
 }
 
 /// A kernel that translates, and the file for its outcome, which is empty if it builds.
@@ -38,6 +41,9 @@ struct Job {
 
 impl Compile {
     pub fn execute(self) -> Result {
+        if let Some(log) = &self.launched {
+            return self.launched_kernels(&String::from_utf8_lossy(&fs::read(log)?));
+        }
         fs::create_dir_all(&self.record)?;
         let mut totals = BTreeMap::new();
         for file in &self.files {
@@ -54,6 +60,35 @@ impl Compile {
         }
         totals.iter().for_each(|(model, [built, failed])| println!("{model}: {built} kernels built, {failed} failed"));
         if totals.values().all(|total| total[1] == 0) { Ok(()) } else { Err("not every kernel builds".into()) }
+    }
+
+    fn launched_kernels(&self, log: &str) -> Result {
+        let builds = log.lines().filter_map(|line| {
+            let (_, line) = line.split_once("ptx2spv: built ").or_else(|| line.split_once("ptx2spv: reloaded "))?;
+            Some(line.rsplit_once(" in ")?.0)
+        });
+        let (mut left, mut failures) = (BTreeSet::from_iter(builds), 0);
+        println!("gpu     seconds  spills  kernel");
+        for file in &self.files {
+            let module = load(file)?;
+            for build in left.extract_if(.., |build| module.architecture(kernel_and_block(build).0).is_some()) {
+                for &model in &self.models {
+                    let start = seconds_of_children()?;
+                    match compile(file, &module, model, &[build]) {
+                        Ok(spills) => println!("{model:7} {:7.1} {spills:7}  {build}", seconds_of_children()? - start),
+                        Err(error) => {
+                            println!("{model:7} fails: {build}\n{error}");
+                            failures += 1;
+                        }
+                    }
+                }
+            }
+        }
+        match left.first() {
+            Some(build) => Err(format!("no file has {build}").into()),
+            None if failures > 0 => Err("not every kernel builds".into()),
+            None => Ok(()),
+        }
     }
 
     /// How many kernels build, and how many do not.
@@ -80,7 +115,7 @@ impl Compile {
     }
 
     fn job(&self, module: &Module, kernel: &str, model: Model) -> Option<Job> {
-        let spirv = translate(module, model, vec![kernel.into()]).ok()?.spirv;
+        let spirv = translate(module, model.target(), &[kernel]).ok()?.spirv;
         let mut hasher = DefaultHasher::new();
         spirv.hash(&mut hasher);
         let record = self.record.join(format!("{model}-{:016x}", hasher.finish()));
@@ -92,38 +127,64 @@ fn load(file: &Path) -> Result<Module> {
     Ok(Module::new(vec![Source::new(file.to_string_lossy(), fs::read(file)?)])?)
 }
 
-fn translate(module: &Module, model: Model, kernels: Vec<String>) -> Result<ptx::Translation> {
-    Ok(module.translate(&Options { target: model.target(), kernels, ..Options::default() })?.complete()?)
+/// Reads a kernel's name, which the runtime's words for a block shape may follow.
+fn kernel_and_block(build: &str) -> (&str, Option<[u32; 3]>) {
+    let (name, shape) = build.split_once(' ').unwrap_or((build, ""));
+    let sizes = shape.split(|c: char| !c.is_ascii_digit()).filter_map(|size| size.parse().ok());
+    (name, Vec::from_iter(sizes).try_into().ok())
+}
+
+/// All get the block shape of the first.
+fn translate(module: &Module, target: Target, builds: &[&str]) -> Result<ptx::Translation> {
+    let kernels = builds.iter().map(|build| kernel_and_block(build).0.to_owned()).collect();
+    let block = builds.first().and_then(|build| kernel_and_block(build).1);
+    Ok(module.translate(&Options { target, kernels, block, ..Options::default() })?.complete()?)
 }
 
 /// Records the outcome of each job. If they fail together, each is tried alone.
 fn settle(file: &Path, module: &Module, model: Model, jobs: &[&Job]) -> Result {
-    let kernels = Vec::from_iter(jobs.iter().map(|job| job.kernel.clone()));
-    let folder = tempfile::tempdir()?;
-    let mut command: Command;
-    if model == Model::Navi31 {
-        command = Device::RadeonsiNoop.command(env::current_exe()?);
-        command.arg("build-kernels").arg(file).args(kernels).env("RUSTICL_DEBUG", "program,no_variants");
-    } else {
-        command = gpu::intel_compiler(model, folder.path(), &translate(module, model, kernels)?)?;
-    }
-    match (gpu::output(&mut command), jobs) {
+    match (compile(file, module, model, &Vec::from_iter(jobs.iter().map(|job| job.kernel.as_str()))), jobs) {
         (Ok(_), _) => jobs.iter().try_for_each(|job| Ok(fs::write(&job.record, "")?)),
         (Err(error), [job]) => Ok(fs::write(&job.record, error.to_string())?),
         (Err(_), _) => jobs.iter().try_for_each(|&job| settle(file, module, model, &[job])),
     }
 }
 
+/// Gives the most vector registers that the compiler says it has spilled.
+fn compile(file: &Path, module: &Module, model: Model, builds: &[&str]) -> Result<usize> {
+    let folder = tempfile::tempdir()?;
+    let mut command: Command;
+    if model == Model::Navi31 {
+        command = Device::RadeonsiNoop.command(env::current_exe()?);
+        command.arg("build-kernels").arg(file).args(builds).env("RUSTICL_DEBUG", "program,no_variants");
+        command.env("AMD_DEBUG", "cs,stats").env("MESA_SHADER_CACHE_DISABLE", "true");
+    } else {
+        command = gpu::intel_compiler(model, folder.path(), &translate(module, model.target(), builds)?)?;
+    }
+    let output = gpu::output(&mut command)?;
+    let said = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes)).concat();
+    let spills = |line| number_after(line, "spilled around").or_else(|| number_after(line, "Spilled VGPRs:"));
+    Ok(said.lines().filter_map(spills).max().unwrap_or(0))
+}
+
+/// The processor time of the child processes that have ended.
+fn seconds_of_children() -> Result<f64> {
+    let status = fs::read_to_string("/proc/self/stat")?;
+    let after_name = status.rsplit(')').next().unwrap_or_default().split_whitespace();
+    Ok(after_name.skip(13).take(2).map(str::parse::<f64>).sum::<std::result::Result<f64, _>>()? / 100.0)
+}
+
 /// Builds these kernels of a file on the default device.
-pub fn build_kernels(file: &Path, kernels: &[String]) -> Result {
-    let context = Context::with_config(&runtime::Device::select(None)?, Config { cache: None, ..Config::default() })?;
+pub fn build_kernels(file: &Path, builds: &[String]) -> Result {
+    let config = Config { build_in_process: true, ..Config::default() };
+    let context = Context::with_config(&runtime::Device::select(None)?, config)?;
     let (module, target) = (load(file)?, context.device().info().target);
-    for kernel in kernels {
-        let mut translation =
-            module.translate(&Options { target, kernels: vec![kernel.clone()], ..Options::default() })?;
+    for build in builds {
+        let mut translation = translate(&module, target, &[build])?;
         // Only the compiler is on trial, and the device may lack memory for managed variables.
         translation.manifest.module_block = Default::default();
-        context.load_code(Code::Spirv(translation.spirv_bytes()), translation.manifest)?.kernel(kernel)?.build(None)?;
+        let code = context.load_code(Code::Spirv(translation.spirv_bytes()), translation.manifest)?;
+        code.kernel(kernel_and_block(build).0)?.build(None)?;
     }
     Ok(())
 }

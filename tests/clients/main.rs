@@ -77,14 +77,18 @@ fn a_slice_of_numbas_own_tests_passes() {
 
 #[test]
 fn a_slice_of_ggmls_operations_agrees_with_its_cpu_back_end_and_a_second_run_needs_only_the_cache() {
-    let libraries = fs::canonicalize(harness::tool("llama-bench").get_program()).unwrap().ancestors().nth(2).unwrap().join("lib");
+    let libraries =
+        fs::canonicalize(harness::tool("llama-bench").get_program()).unwrap().ancestors().nth(2).unwrap().join("lib");
     let cache = tempfile::tempdir().unwrap();
     let steps = || {
         let mut command = exec(Device::selected()[0]);
         command.args(["--log", "python3", "cuda/tests/ggml/compare.py"]).arg(&libraries).args(GGML_SLICE);
         let output = command.env("PTX2SPV_CACHE_DIR", cache.path()).output().unwrap();
         let [printed, said] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-        assert!(output.status.success() && printed.ends_with(&format!(" {} agreed\n", GGML_SLICE.len())), "{printed}{said}");
+        assert!(
+            output.status.success() && printed.ends_with(&format!(" {} agreed\n", GGML_SLICE.len())),
+            "{printed}{said}"
+        );
         ["parsed", "translated", "built", "reloaded"].map(|step| said.contains(&format!("ptx2spv: {step} ")))
     };
     assert_eq!([steps(), steps()], [[true, true, true, false], [false, false, false, true]]);

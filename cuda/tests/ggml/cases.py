@@ -128,9 +128,11 @@ def dequantise(g, kind):
     return g.cast(g.floats(96, 5, 3, kind=kind), g.types["f32"])
 
 
+# Within one type, ggml's kernel has a data race if there are several matrices: no barrier guards its tile's reuse.
 @cases(EXACT, source=FLOATS, target=FLOATS)
 def cast_transposed(g, source, target):
-    return g.cast(g.permute(g.floats(37, 5, 3, kind=source), 1, 0, 2, 3), g.types[target])
+    matrices = 1 if source == target else 3
+    return g.cast(g.permute(g.floats(37, 45, matrices, kind=source), 1, 0, 2, 3), g.types[target])
 
 
 @cases(HALF, name=["add", "sub", "mul", "div"], kind=["f32", "f16"])
@@ -177,7 +179,9 @@ def rope(g, mode, kind):
 
 @cases(HALF, mode=[8, 24, 40])
 def rope_multi(g, mode):
-    x, positions, sections = g.floats(64, 3, 7), g.distinct(500, 4 * 7), (ctypes.c_int * 4)(8, 12, 12, 0)
+    # The mode for images has two sections.
+    sections = (ctypes.c_int * 4)(*([16, 16] if mode == 24 else [8, 12, 12]))
+    x, positions = g.floats(64, 3, 7), g.distinct(500, 4 * 7)
     return g.rope_multi(x, positions, None, 32 if mode == 24 else 64, sections, mode, 0, 1e4, 1.0, 0.0, 1.0, 1.0, 1.0)
 
 
@@ -214,7 +218,7 @@ def adamw(g):
 
 
 def lower_triangle(g, size):
-    entry = lambda row, column: 0 if column > row else 2 if column == row else g.random.uniform(-0.2, 0.2)  # noqa: E731
+    entry = lambda row, column: 0 if column > row else 2 if column == row else g.random.uniform(-0.2, 0.2)
     return g.given("f32", [size, size], (entry(row, column) for row in range(size) for column in range(size)))
 
 
@@ -228,7 +232,11 @@ OTHERS: list[tuple[str, float, Callable[[Graph], Tensor]]] = [
     ("conv_2d", HALF, lambda g: g.conv_2d_direct(g.floats(3, 3, 5, 7), g.floats(13, 11, 5, 2), 2, 1, 1, 1, 1, 2)),
     ("conv_2d_dw", SINGLE, lambda g: g.conv_2d_dw_direct(g.floats(3, 3, 1, 5), g.floats(13, 11, 5), 2, 1, 1, 1, 1, 1)),
     ("conv_transpose_1d", SINGLE, lambda g: g.conv_transpose_1d(g.floats(3, 5, 7), g.floats(37, 7), 2, 0, 1)),
-    ("conv_transpose_2d", HALF, lambda g: g.conv_transpose_2d_p0(g.floats(3, 3, 2, 5, kind="f16"), g.floats(7, 9, 5), 2)),
+    (
+        "conv_transpose_2d",
+        HALF,
+        lambda g: g.conv_transpose_2d_p0(g.floats(3, 3, 2, 5, kind="f16"), g.floats(7, 9, 5), 2),
+    ),
     ("count_equal", EXACT, lambda g: g.count_equal(g.distinct(3, 2, 999), g.distinct(3, 2, 999))),
     ("cross_entropy", SINGLE, lambda g: g.cross_entropy_loss(g.floats(131, 5), g.floats(131, 5, low=0))),
     ("cross_entropy_back", SINGLE, lambda g: g.cross_entropy_loss_back(g.floats(1), g.floats(67, 5), g.floats(67, 5))),
@@ -251,7 +259,11 @@ OTHERS: list[tuple[str, float, Callable[[Graph], Tensor]]] = [
     ("repeat_back", SINGLE, lambda g: g.repeat_back(g.floats(74, 5, 9), g.floats(37, 5, 3))),
     ("rms_norm_back", SINGLE, lambda g: g.rms_norm_back(g.floats(131, 5), g.floats(131, 5), 1e-5)),
     ("roll", EXACT, lambda g: g.roll(g.floats(37, 5, 3), 11, -2, 1, 0)),
-    ("rwkv6", SINGLE, lambda g: g.rwkv_wkv6(*rwkv_operands(g, 3), g.floats(64, 3), *rwkv_operands(g, 1), rwkv_state(g))),
+    (
+        "rwkv6",
+        SINGLE,
+        lambda g: g.rwkv_wkv6(*rwkv_operands(g, 3), g.floats(64, 3), *rwkv_operands(g, 1), rwkv_state(g)),
+    ),
     ("rwkv7", SINGLE, lambda g: g.rwkv_wkv7(*rwkv_operands(g, 6), rwkv_state(g))),
     ("scale", SINGLE, lambda g: g.scale_bias(g.floats(131, 5), 1.7, -0.2)),
     ("silu_back", SINGLE, lambda g: g.silu_back(g.floats(131, 5), g.floats(131, 5))),

@@ -28,12 +28,13 @@ def relative_error(found: Sequence[float], expected: Sequence[float]) -> float:
 
 
 def compare(library: Library, name: str) -> Outcome:
-    def run(backend):
-        graph = Graph(library, name)
-        return graph.run(CASES[name].build(graph), backend)
+    def run(device: str) -> Sequence[float]:
+        with library.backend(device) as backend:
+            graph = Graph(library, name)
+            return graph.run(CASES[name].build(graph), backend)
 
     try:
-        error = relative_error(run(library.cuda), run(library.cpu))
+        error = relative_error(run("cuda"), run("cpu"))
     except Unsupported:
         return "unsupported", "ggml does not have it"
     return "agreed" if error <= CASES[name].tolerance else "differed", f"{error:.1e}"

@@ -4,7 +4,8 @@ import ctypes
 import math
 import random
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
@@ -53,10 +54,6 @@ class Library:
     def __init__(self, folder: Path) -> None:
         self.library = ctypes.CDLL(str(folder / "libggml.so"))
         self.call("log_set", log, None)
-        self.cuda, self.cpu = self.call("backend_cuda_init", 0), self.call("backend_cpu_init")
-        if not self.cuda:
-            raise RuntimeError("ggml has found no CUDA device")
-        self.call("backend_cpu_set_n_threads", self.cpu, 1)
         names = (self.call("type_name", number, gives=c_char_p) for number in range(TYPE_COUNT))
         self.types = {name.decode(): number for number, name in enumerate(names) if name}
 
@@ -65,6 +62,19 @@ class Library:
         function = self.library[f"ggml_{name}"]
         function.restype = gives
         return function(*({float: c_float, int: c_int64}.get(type(it), lambda it: it)(it) for it in arguments))
+
+    @contextmanager
+    def backend(self, name: str) -> Iterator[c_void_p]:
+        """Each case needs a new one: an old one would replay its last graph if only the tensors' types differed."""
+        backend = self.call(f"backend_{name}_init", 0)
+        if not backend:
+            raise RuntimeError(f"ggml has no {name} device")
+        if name == "cpu":
+            self.call("backend_cpu_set_n_threads", backend, 1)
+        try:
+            yield backend
+        finally:
+            self.call("backend_free", backend)
 
     def traits(self, number: int) -> Traits:
         return self.call("get_type_traits", number, gives=POINTER(Traits)).contents
@@ -96,7 +106,9 @@ class Graph:
         if data.typecode == "f":
             floats, importance = data, array("f", [1] * row)
             data = array("B", bytes(self.library.call("nbytes", tensor, gives=c_size_t)))
-            self.library.call("quantize_chunk", number, address(floats), address(data), 0, rows, row, address(importance))
+            self.library.call(
+                "quantize_chunk", number, address(floats), address(data), 0, rows, row, address(importance)
+            )
         self.inputs.append((tensor, data))
         return tensor
 

@@ -6,6 +6,8 @@
 //! Requires a reducible kernel, and that no other function synchronises.
 
 use super::add_latches;
+use super::clusters::barriers::widen_barriers;
+use super::named_barriers::is_part_of_block;
 use super::polling::{Poll, polling_loops};
 use crate::analysis::loops::Loops;
 use crate::analysis::uniformity::{Uniformity, Varies};
@@ -22,6 +24,8 @@ pub fn replace_by_barriers(program: &mut Program, options: &Options) {
     {
         clean_up(&mut kernel, options);
         *program.kernel_mut() = kernel;
+        // The waits may be what kept other barriers narrow.
+        widen_barriers(program, options);
     }
 }
 
@@ -31,7 +35,7 @@ fn is_test(op: &Op) -> bool {
 
 /// All of the loops that poll must qualify, since a barrier would also hold up what ends any other.
 fn without_waits(kernel: &Function, shape: Option<[u32; 3]>) -> Option<Function> {
-    let is_partial = |op: &Op| matches!(*op, Op::Barrier { count, .. } if kernel.bits(count) != Some(0));
+    let is_partial = |op: &Op| matches!(*op, Op::Barrier { count, .. } if is_part_of_block(kernel.bits(count)));
     if kernel.has(is_partial) {
         return None;
     }

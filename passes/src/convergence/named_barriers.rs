@@ -1,10 +1,10 @@
-//! The sixteen barriers of a block and the one of its cluster, for the resumable form.
+//! The sixteen barriers of a block, and those of its warpgroups and its cluster, for the resumable form.
 //!
 //! Barriers count warps. One lane reports each warp's arrival or exit, and in the next round the block's first thread
 //! reads the reports and releases whom they complete. A workgroup barrier separates every write from its readers.
 
 use super::scratch::Scratch;
-use crate::ir::{Builder, Builtin, CLUSTER_COUNT, Op, Program, Type, Value};
+use crate::ir::{Builder, Builtin, CLUSTER_COUNT, Op, Program, Type, Value, WARPGROUP_COUNT};
 
 const BARRIERS: u32 = 16;
 const WARPS: u32 = 32;
@@ -19,6 +19,12 @@ const NEEDED_SHIFT: u32 = 16;
 /// Set in an outcome, whose other bits count the votes.
 const RELEASED: u32 = 1 << 31;
 
+/// Whether a barrier with this count, if that is a constant, may use its number for a part of the block. No barrier of
+/// the whole block can then borrow a number.
+pub fn is_part_of_block(count: Option<u64>) -> bool {
+    count.is_none_or(|count| (1..CLUSTER_COUNT.into()).contains(&count))
+}
+
 #[derive(Clone, Copy)]
 pub struct NamedBarriers {
     /// By warp.
@@ -30,6 +36,8 @@ pub struct NamedBarriers {
     waiting: Scratch,
     /// How many blocks of the workgroup have barriers of their own.
     blocks: u32,
+    /// If so, their barriers come after those of the blocks, each by the first of its warps.
+    has_warpgroups: bool,
     /// The masks of the warps that have arrived at the cluster's barrier, and of those that wait there.
     cluster: Option<Scratch>,
 }
@@ -47,13 +55,15 @@ impl NamedBarriers {
     pub fn new(program: &mut Program) -> Self {
         let own_barriers = program.joined.is_some_and(|joined| joined.own_barriers);
         let blocks = if own_barriers { program.interface.cluster.blocks() } else { 1 };
-        let [reports, outcomes] = [WARPS; 2].map(|words| Scratch::new(program, words));
-        let [arrivals, votes, waiting] = [BARRIERS * blocks; 3].map(|words| Scratch::new(program, words));
         let kernel = program.kernel();
-        let of_cluster =
-            |op: &Op| matches!(*op, Op::Barrier { count, .. } if kernel.bits(count) == Some(CLUSTER_COUNT.into()));
-        let cluster = kernel.has(of_cluster).then(|| Scratch::new(program, 2));
-        Self { reports, outcomes, arrivals, votes, waiting, blocks, cluster }
+        let [has_cluster, has_warpgroups] = [CLUSTER_COUNT, WARPGROUP_COUNT].map(|wanted| {
+            kernel.has(|op| matches!(*op, Op::Barrier { count, .. } if kernel.bits(count) == Some(wanted.into())))
+        });
+        let barriers = BARRIERS * blocks + if has_warpgroups { WARPS } else { 0 };
+        let [reports, outcomes, arrivals, votes, waiting] =
+            [WARPS, WARPS, barriers, barriers, barriers].map(|words| Scratch::new(program, words));
+        let cluster = has_cluster.then(|| Scratch::new(program, 2));
+        Self { reports, outcomes, arrivals, votes, waiting, blocks, has_warpgroups, cluster }
     }
 
     pub fn initialise(self, b: &Builder) {
@@ -62,6 +72,7 @@ impl NamedBarriers {
                 self.reports.set(b, nth, 0);
                 self.outcomes.set(b, nth, 0);
                 (0..self.blocks).for_each(|block| self.reset(b, b.add(b.and(nth, BARRIERS - 1), block * BARRIERS)));
+                b.when(b.bool(self.has_warpgroups), || self.reset(b, b.add(nth, BARRIERS * self.blocks)));
                 []
             });
             self.cluster.inspect(|masks| (0..2).for_each(|nth| masks.set(b, nth, 0)));
@@ -70,7 +81,7 @@ impl NamedBarriers {
 
     /// Has the warp's first live lane report that all of it `arrives`, or its first lane that none is `live`.
     pub fn report(self, b: &Builder, live: Value, arrives: Value, arrival: Arrival) {
-        let needed = b.lshr(b.add(b.umin(arrival.threads, CLUSTER_COUNT), 31), 5);
+        let needed = b.lshr(b.add(b.umin(arrival.threads, WARPGROUP_COUNT), 31), 5);
         let flags = b.select(arrival.waits, b.i32(ARRIVED | WAITS), ARRIVED);
         let report =
             b.or(b.or(arrival.id, flags), b.or(b.shl(arrival.votes, VOTES_SHIFT), b.shl(needed, NEEDED_SHIFT)));
@@ -96,7 +107,8 @@ impl NamedBarriers {
                 let report = self.reports.get(b, warp);
                 b.when(b.any_bits(report, ARRIVED), || {
                     let block = if self.blocks == 1 { b.i32(0) } else { b.udiv(warp, per_block) };
-                    self.arrive(b, block, warp, report);
+                    let first_of_group = b.sub(warp, b.and(b.sub(warp, b.mul(block, per_block)), 3));
+                    self.arrive(b, [block, first_of_group, warp], report);
                 });
                 [b.or(live, b.shl(b.zext(b.ne(report, EXITED), Type::I32), warp))]
             });
@@ -119,7 +131,7 @@ impl NamedBarriers {
         });
     }
 
-    fn arrive(self, b: &Builder, block: Value, warp: Value, report: Value) {
+    fn arrive(self, b: &Builder, [block, first_of_group, warp]: [Value; 3], report: Value) {
         let (needed, waits) = (b.lshr(report, NEEDED_SHIFT), b.zext(b.any_bits(report, WAITS), Type::I32));
         let add = |table: Scratch, id: Value, amount: Value| {
             let sum = b.add(table.get(b, id), amount);
@@ -132,6 +144,9 @@ impl NamedBarriers {
         self.cluster.inspect(|&masks| b.when(is_of_cluster, || _ = add(masks, waits, b.shl(b.i32(1), warp))));
         b.when(b.not(is_of_cluster), || {
             let id = b.add(b.and(report, BARRIERS - 1), b.mul(block, BARRIERS));
+            let is_of_group = b.and(b.eq(needed, WARPGROUP_COUNT / 32), self.has_warpgroups);
+            let id = b.select(is_of_group, b.add(first_of_group, BARRIERS * self.blocks), id);
+            let needed = b.select(is_of_group, b.i32(4), needed);
             add(self.votes, id, b.and(b.lshr(report, VOTES_SHIFT), 0xff));
             add(self.waiting, id, b.shl(waits, warp));
             b.when(b.eq(add(self.arrivals, id, b.i32(1)), needed), || self.complete(b, id));

@@ -244,6 +244,8 @@ pub enum Scope {
 /// The `count` of an [`Op::Barrier`](super::Op::Barrier) that stands for the cluster's barrier. There, a thread that
 /// waits does not arrive by it.
 pub const CLUSTER_COUNT: u32 = 2048;
+/// The `count` that stands for the four warps of the thread's warpgroup. Both go with an `id` of zero.
+pub const WARPGROUP_COUNT: u32 = CLUSTER_COUNT + 32;
 
 /// What a thread does at a PTX barrier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]

@@ -93,6 +93,7 @@ impl<'a> Block<'a> {
         }
         self.complete_barriers();
         self.complete_cluster_barrier();
+        self.complete_products();
         Ok(())
     }
 

@@ -31,6 +31,8 @@ pub(crate) enum State {
     Counted(usize),
     /// Until all have arrived at the cluster's barrier as often as this thread.
     AtCluster,
+    /// Until the rest of its warpgroup waits for a product too.
+    AtWarpgroup,
     Exited,
 }
 

@@ -1,8 +1,9 @@
-//! Turns the barriers of a cluster and of its blocks into barriers of the whole workgroup, where that holds up no
-//! thread that another is waiting for. Otherwise they keep their counts, and are left to the scheduler.
+//! Turns the barriers of a cluster, its blocks and their warpgroups into barriers of the whole workgroup, where that
+//! holds up no thread that another is waiting for. Otherwise they keep their counts, and are left to the scheduler.
 //!
 //! Requires a reducible kernel, and that no other function synchronises.
 
+use super::warpgroups;
 use crate::analysis::loops::Loops;
 use crate::analysis::uniformity::{Uniformity, Varies};
 use crate::convergence::add_latches;
@@ -12,6 +13,7 @@ use crate::ir::{BarrierKind, Block, CLUSTER_COUNT, Function, Op, Program, Type};
 use crate::options::Options;
 
 pub fn widen_barriers(program: &mut Program, options: &Options) {
+    warpgroups::widen(program);
     let (kernel, joined, shape) = (program.kernel(), program.joined, program.interface.required_block);
     let whole_cluster = |function: &Function, count| function.bits(count) == Some(CLUSTER_COUNT.into());
     if joined.is_none() && !kernel.has(|op| matches!(*op, Op::Barrier { count, .. } if whole_cluster(kernel, count))) {
@@ -26,8 +28,10 @@ pub fn widen_barriers(program: &mut Program, options: &Options) {
         Op::Barrier { count, .. } => kernel.bits(count).is_none_or(|count| count != 0 && Some(count) != whole_block),
         _ => false,
     };
-    let widens =
-        !kernel.has(is_partial) && !may_wait_after_arriving(kernel) && (joined.is_none() || keep_step(kernel, shape));
+    let is_own = |op: &Op| matches!(*op, Op::Barrier { count, .. } if !whole_cluster(kernel, count));
+    let widens = !kernel.has(is_partial)
+        && !may_wait_after_arriving(kernel)
+        && (joined.is_none() || keep_step(kernel, shape, is_own));
     if let Some(joined) = &mut program.joined {
         joined.own_barriers = !widens;
     }
@@ -57,10 +61,10 @@ fn may_wait_after_arriving(kernel: &Function) -> bool {
     waits
 }
 
-/// Whether the blocks reach each of their own barriers together, and none can be waiting for another elsewhere.
-fn keep_step(kernel: &Function, workgroup: Option<[u32; 3]>) -> bool {
-    let is_own = |op: &Op| matches!(*op, Op::Barrier { count, .. } if kernel.bits(count) != Some(CLUSTER_COUNT.into()));
-    if !kernel.has(is_own) {
+/// Whether the workgroup reaches each barrier that `is_own` to a part of it together, and no thread can be waiting for
+/// another elsewhere.
+pub fn keep_step(kernel: &Function, workgroup: Option<[u32; 3]>, is_own: impl Fn(&Op) -> bool) -> bool {
+    if !kernel.has(&is_own) {
         return true;
     }
     let mut kernel = kernel.clone();

@@ -74,9 +74,13 @@ impl Builder<'_> {
                 self.before += "barrier.cluster.arrive; ";
                 Some(Vec::new())
             }
+            // These must go to another block, which the file tests have.
+            CpAsyncBulkLoad(i) if i.from != StateSpace::Global || i.multicast.is_some() => None,
+            StAsync(forms::StAsync { completion: true, .. }) | RedAsync(forms::RedAsync { completion: true, .. }) => {
+                None
+            }
             CpAsyncBulkLoad(i) => Some(self.bulk(ScalarType::B64, [i.to, i.from])),
             CpAsyncBulkStore(i) => Some(self.bulk(ScalarType::B64, [i.to, i.from])),
-            CpReduceAsyncBulkShared(i) => Some(self.bulk(i.ty, [i.to, i.from])),
             CpReduceAsyncBulkGlobal(i) => Some(self.bulk(i.ty, [i.to, i.from])),
             StAsync(i) => Some(self.asynchronous(i.ty, i.ty.bytes() * i.vector.map_or(1, |v| v.count()), i.space)),
             RedAsync(i) => Some(self.asynchronous(i.ty, i.ty.bytes(), i.space)),
@@ -222,8 +226,7 @@ impl Builder<'_> {
         self.before += "fence.proxy.async; ";
         let (destination, source) = (format!("[{}]", cell(to)), format!("[{}+{bytes}]", cell(from)));
         let places = given([("destination", &destination), ("source", &source), ("barrier", "[%object]")]);
-        let numbers =
-            given([("size", &bytes.to_string()), ("cta_mask", "1"), ("ignore_left", "3"), ("ignore_right", "2")]);
+        let numbers = given([("size", &bytes.to_string()), ("ignore_left", "3"), ("ignore_right", "2")]);
         [places, numbers, self.hinted("")].concat()
     }
 
@@ -231,15 +234,9 @@ impl Builder<'_> {
     fn asynchronous(&mut self, ty: ScalarType, bytes: u32, written: Option<StateSpace>) -> Given {
         let space =
             if self.opcode.modifier("order") == Some("release") { StateSpace::Global } else { StateSpace::Shared };
-        let mut operands = given([("a", &format!("[{}]", if written.is_some() { cell(space) } else { "%pointer" }))]);
         self.before += &format!("cvta{space}.u64 %pointer, {}; ", cell(space));
-        if self.opcode.modifier("completion").is_some() {
-            self.expect(bytes);
-            self.before += "cvta.shared.u64 %state, %object; ";
-            operands.extend(given([("barrier", if written.is_some() { "[%object]" } else { "[%state]" })]));
-        }
         self.fill(ty, space, 0, bytes, true);
-        operands
+        given([("a", &format!("[{}]", if written.is_some() { cell(space) } else { "%pointer" }))])
     }
 
     /// The whole warp, or its two halves side by side.

@@ -9,6 +9,7 @@ use crate::block::Block;
 use crate::format::Format;
 use crate::memory::in_block;
 use crate::program::Operand;
+use crate::thread::State;
 use crate::value::{Value, extend, saturate, truncate};
 
 type Wgmma = forms::Wgmma<Operand>;
@@ -17,10 +18,21 @@ impl Block<'_> {
     pub(super) fn warpgroup(&mut self, instruction: &Instruction<Operand>) -> Result<()> {
         use Instruction::*;
         match instruction {
-            Wgmma(_) | WgmmaFence(_) | WgmmaCommitGroup(_) | WgmmaWaitGroup(_) => self.wait_for_warp(),
+            Wgmma(_) | WgmmaFence(_) | WgmmaCommitGroup(_) => self.wait_for_warp(),
+            WgmmaWaitGroup(_) => self.thread_mut().state = State::AtWarpgroup,
             _ => return unsupported(),
         }
         Ok(())
+    }
+
+    /// A product is complete once all four warps have done their parts.
+    pub(crate) fn complete_products(&mut self) {
+        let stride = self.block_stride();
+        for group in self.threads.chunks_mut(stride).flat_map(|block| block.chunks_mut(128)) {
+            if group.iter().all(|thread| matches!(thread.state, State::AtWarpgroup)) {
+                group.iter_mut().for_each(|thread| thread.state = State::Running);
+            }
+        }
     }
 
     pub(super) fn multiply(&mut self, i: Wgmma) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The matrix instructions of a warp. Most are one operation of the IR, which [`crate::legalise::matrix`] expands.
 
+mod narrow;
 pub mod warpgroup;
 mod wmma;
 
@@ -20,7 +21,9 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
         Op::Mma { product, a: first(x, product.row_tiles), b: first(y, product.column_tiles), c: fragment(c) }
     };
     match *instruction {
-        Instruction::Mma(i) if i.kind.is_none() => {
+        Instruction::Mma(mut i) => {
+            (i.a_type, i.a) = narrow::widen(b, i.a_type, i.a);
+            (i.b_type, i.b) = narrow::widen(b, i.b_type, i.b);
             let sum = sum(i.a_type, i.satfinite, i.rounding, i.bit_op);
             let product = product(i.shape, [i.a_type, i.b_type, i.c_type, i.d_type], sum);
             if (i.shape, i.a_type) == (MatrixShape::M8n8k4, ScalarType::F16) {
@@ -31,7 +34,9 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
                 define(i.d, dense(product, [i.a, i.b, i.c]));
             }
         }
-        Instruction::MmaSparse(i) if i.kind.is_none() => {
+        Instruction::MmaSparse(mut i) => {
+            (i.a_type, i.a) = narrow::widen(b, i.a_type, i.a);
+            (i.b_type, i.b) = narrow::widen(b, i.b_type, i.b);
             let sum = sum(i.a_type, i.satfinite, None, None);
             let product = product(i.shape, [i.a_type, i.b_type, i.c_type, i.d_type], sum);
             let operands = [i.a, i.b, i.c, i.metadata, i.selector].map(fragment);
@@ -56,7 +61,11 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
             b.emit(Op::StoreMatrix { transposed: i.trans, row, tiles }, Type::VOID);
         }
         Instruction::Movmatrix(i) => define(i.d, Op::TransposeMatrix { tile: i.a }),
-        _ => return unsupported("matrices of 4-bit and 6-bit floats, their scales and their loads are not translated"),
+        _ => {
+            return unsupported(
+                "scale factors, and loads and stores of elements narrower than 16 bits, are not translated",
+            );
+        }
     }
     Ok(())
 }
@@ -92,7 +101,7 @@ fn element(ty: ScalarType) -> Element {
         ScalarType::Tf32 => Element::Tf32,
         ScalarType::F32 => Element::F32,
         ScalarType::F64 => Element::F64,
-        _ => unreachable!("only a product with a kind has elements of {ty:?}"),
+        _ => unreachable!("no product has elements of {ty:?} once they are widened"),
     }
 }
 

@@ -1,12 +1,12 @@
 //! `wgmma`. Each of the four warps computes its sixteen rows as soon as it is asked to, which is one of the orders that
-//! PTX allows, so there is never anything to wait for.
+//! PTX allows.
 
 use ptx_parser::Instruction;
 use ptx_parser::forms::Wgmma;
 
 use super::{element, sum};
 use crate::front::lower::{Lowered, swizzle, unsupported};
-use crate::ir::{Builder, Builtin, Element, Op, Product, Type, Value, Values};
+use crate::ir::{BarrierKind, Builder, Builtin, Element, Op, Product, Type, Value, Values, WARPGROUP_COUNT};
 
 /// The length of a line of a tile.
 const LINE_BYTES: u32 = 16;
@@ -14,7 +14,12 @@ const LINE_BYTES: u32 = 16;
 pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
     match *instruction {
         Instruction::Wgmma(i) => multiply(b, i),
-        Instruction::WgmmaFence(_) | Instruction::WgmmaCommitGroup(_) | Instruction::WgmmaWaitGroup(_) => {}
+        Instruction::WgmmaFence(_) | Instruction::WgmmaCommitGroup(_) => {}
+        // A warp that has waited may overwrite what the other three read.
+        Instruction::WgmmaWaitGroup(_) => {
+            let (id, count, predicate) = (b.i32(0), b.i32(WARPGROUP_COUNT), b.bool(false));
+            b.emit(Op::Barrier { kind: BarrierKind::Sync, aligned: true, id, count, predicate }, Type::VOID);
+        }
         _ => return unsupported("compile for sm_90a or older, whose matrix instructions are translated"),
     }
     Ok(())

@@ -44,6 +44,7 @@ fn stride(function: &Function, strides: &LaneStrides, value: Value) -> Option<i3
         Term::Thread => Some(1),
         Term::Scaled(x, factor) => Some(strides[x]?.wrapping_mul(factor)),
         Term::Sum(x, sign, y) => Some(strides[x]?.wrapping_add(strides[y]?.wrapping_mul(sign))),
+        _ if matches!(function[value].op, Op::SubgroupReduce { .. } | Op::SubgroupBallot { .. }) => Some(0),
         Term::Constant(_) | Term::Other => {
             let mut shared = match function[value].op {
                 Op::Load { access, .. } => access.space != Space::Local || access.invariant,

@@ -90,9 +90,6 @@ fn use_native_operations(program: &mut Program, plan: &Plan, options: &Options) 
     let all_arrive = !plan.early_exits || plan.in_order && predication::predicate(program, options, stops).is_ok();
     if plan.strategy == Strategy::Subgroups {
         trees::reduce_trees(program.kernel_mut(), options);
-        if !options.target.is_vectorised() {
-            trees::shift_trees(program.kernel_mut(), options);
-        }
         subgroups::use_subgroups(program, options);
     }
     barriers::use_workgroup_barriers(program, options);

@@ -1,13 +1,17 @@
 //! Warp operations as subgroup operations, for kernels in which the members of a mask meet at one instruction.
 
+use rustc_hash::FxHashMap;
+
+use super::scratch::Scratch;
 use super::sources::Source;
+use super::trees::replace_trees;
 use crate::analysis::uniformity::warps_lie_in_rows;
-use crate::ir::{Builder, Exchange, Op, Order, Program, Reduction, Scope, Type, Value, WarpKind};
+use crate::ir::{Builder, Builtin, Exchange, Function, Op, Order, Program, Reduction, Scope, Type, Value, WarpKind};
 use crate::options::Options;
 use crate::target::Capabilities;
 
 /// Intel's GPUs have no cheap butterfly this wide.
-pub const HALF_WARP: u8 = 16;
+const HALF_WARP: u8 = 16;
 
 pub fn use_subgroups(program: &mut Program, options: &Options) {
     let interface = &mut program.interface;
@@ -15,30 +19,111 @@ pub fn use_subgroups(program: &mut Program, options: &Options) {
     // Devices may start a new subgroup with each row.
     interface.flattened = !warps_lie_in_rows(interface.required_block);
 
+    let threads = interface.max_threads.next_multiple_of(32);
+    let kernel = program.kernel();
+    let offers_item = kernel.has(|op| match *op {
+        Op::Warp { kind: WarpKind::Share(_) | WarpKind::Match, items, .. } => kernel[items].len() == 1,
+        _ => false,
+    });
+    let column = (options.target.is_vectorised() && offers_item).then(|| Scratch::new(program, threads));
+
+    rebuild_trees(program.kernel_mut(), column, options);
+
+    let mut offers = FxHashMap::default();
     program.kernel_mut().rewrite(options, |b, value, inst| {
-        let (kind, mask, item) = match inst.op {
+        let (kind, mask, items) = match inst.op {
             Op::Peek { item, share, lane } => {
-                let Op::Warp { items, .. } = b.op(share) else { unreachable!("the verifier checks what is peeked at") };
-                let offered = b.function()[items][usize::from(item)];
-                return Some(peek(b, offered, lane));
+                let offers: &Vec<Offer> = &offers[&share];
+                let offer = offers[usize::from(item)];
+                return Some(offer.settle(b, offer.read(b, lane)));
             }
             Op::ActiveMask {} => return Some(active(b)),
             Op::Reconverge {} => return Some(order_lanes(b)),
-            Op::Warp { kind, mask, items, .. } => (kind, mask, b.function()[items].first().copied().unwrap_or(mask)),
+            Op::Warp { kind, mask, items, .. } => (kind, mask, b.function()[items].to_vec()),
             _ => return None,
         };
+        let offer = |item| Offer::new(b, item, column.filter(|_| items.len() == 1));
         Some(match kind {
             WarpKind::Sync => order_lanes(b),
-            // This takes it out of its block, and leaves it for its peeks to read.
-            WarpKind::Share(_) => value,
-            WarpKind::Ballot => b.and(b.emit(Op::SubgroupBallot { predicate: item }, Type::I32), mask),
-            WarpKind::Match => b.and(equal_lanes(b, item, |lane| shuffle(b, item, lane)), b.and(mask, active(b))),
-            WarpKind::Reduce(op) if b.bits(mask) == Some(u32::MAX.into()) => {
-                b.emit(Op::SubgroupReduce { op, value: item }, Type::I32)
+            WarpKind::Share(_) => {
+                offers.insert(value, items.iter().copied().map(offer).collect());
+                // This takes it out of its block, and leaves its name for its peeks.
+                value
             }
-            WarpKind::Reduce(op) => reduce(b, op, b.and(mask, active(b)), |lane| shuffle(b, item, lane)),
+            WarpKind::Ballot => b.and(b.emit(Op::SubgroupBallot { predicate: items[0] }, Type::I32), mask),
+            WarpKind::Match => {
+                let offer = offer(items[0]);
+                b.and(equal_lanes(b, items[0], |lane| offer.read(b, lane)), b.and(mask, active(b)))
+            }
+            WarpKind::Reduce(op) if b.bits(mask) == Some(u32::MAX.into()) => {
+                b.emit(Op::SubgroupReduce { op, value: items[0] }, Type::I32)
+            }
+            WarpKind::Reduce(op) => {
+                let offer = offer(items[0]);
+                reduce(b, op, b.and(mask, active(b)), |lane| offer.read(b, lane))
+            }
         })
     });
+}
+
+/// Rebuilds each tree over a whole warp, in the same order.
+///
+/// A GPU takes the cheapest shuffles that give the first lane its total. Where lanes shift cheaply, only that lane's
+/// total is right, and handing it to the others lets the driver keep what follows from it in scalars. A CPU works in
+/// scalars from the start.
+fn rebuild_trees(kernel: &mut Function, column: Option<Scratch>, options: &Options) {
+    let shifts = options.target.has(Capabilities::SUBGROUP_SHIFTS);
+    replace_trees(kernel, options, |b, tree| {
+        (tree.lane_bits() == 31).then_some(())?;
+        if column.is_some() {
+            let offer = Offer::new(b, tree.leaf, column);
+            return Some(offer.settle(b, tree.work_out(b, |lane| offer.read(b, b.i32(lane)))));
+        }
+        let total = tree.climb(b, |own, distance| {
+            let route = if shifts && distance == HALF_WARP { Exchange::Down } else { Exchange::Butterfly };
+            shift(b, route, distance, own)
+        });
+        Some(if shifts { shuffle(b, total, b.i32(0)) } else { total })
+    });
+}
+
+/// An item that other lanes can read.
+#[derive(Clone, Copy)]
+enum Offer {
+    InRegister(Value),
+    /// A CPU's driver shuffles one lane at a time, but stores and gathers them all at once.
+    ///
+    /// `first` is the warp's first thread, from a subgroup operation. The driver knows that all lanes share it, and
+    /// loads from a fixed lane only once. It does not know its value, so it keeps the loads behind the store without a
+    /// fence. Nor does it copy such an operation for lanes that it has parted.
+    InMemory {
+        column: Scratch,
+        first: Value,
+    },
+}
+
+impl Offer {
+    fn new(b: &Builder, item: Value, column: Option<Scratch>) -> Self {
+        let Some(column) = column else { return Self::InRegister(item) };
+        let thread = b.builtin(Builtin::FlatThreadId);
+        column.set(b, thread, item);
+        let first = b.and(b.emit(Op::SubgroupReduce { op: Reduction::UMin, value: thread }, Type::I32), !31);
+        Self::InMemory { column, first }
+    }
+
+    fn read(self, b: &Builder, lane: Value) -> Value {
+        match self {
+            Self::InRegister(item) => peek(b, item, lane),
+            Self::InMemory { column, first } => column.get(b, b.add(first, lane)),
+        }
+    }
+
+    /// What has been read, unchanged. The driver might put the loads off until other lanes have made their next offer,
+    /// but not past a subgroup operation that needs them.
+    fn settle(self, b: &Builder, value: Value) -> Value {
+        let Self::InMemory { .. } = self else { return value };
+        b.xor(value, b.and(b.emit(Op::SubgroupBallot { predicate: b.eq(value, 0) }, Type::I32), b.opaque_zero(0)))
+    }
 }
 
 /// Combines the items of the lanes in `members`. Every lane iterates 32 times, so that they stay together.
@@ -64,11 +149,10 @@ fn active(b: &Builder) -> Value {
     b.emit(Op::SubgroupBallot { predicate: b.bool(true) }, Type::I32)
 }
 
-/// Takes a shuffle by a constant distance where there is one. A CPU's vectoriser does as well with any.
+/// Takes a shuffle by a constant distance where there is one.
 fn peek(b: &Builder, value: Value, lane: Value) -> Value {
     let shifts = b.has(Capabilities::SUBGROUP_SHIFTS);
-    let is_cheap = |source: &Source| shifts || source.route == Exchange::Butterfly && !b.options.target.is_vectorised();
-    let source = Source::of(&b.function(), lane).filter(is_cheap);
+    let source = Source::of(&b.function(), lane).filter(|source| shifts || source.route == Exchange::Butterfly);
     let Some(Source { route, distance, in_range, .. }) = source else { return shuffle(b, value, lane) };
     let moved = if shifts && (route, distance) == (Exchange::Butterfly, HALF_WARP) {
         let [down, up] = [Exchange::Down, Exchange::Up].map(|route| shift(b, route, HALF_WARP, value));
@@ -79,10 +163,10 @@ fn peek(b: &Builder, value: Value, lane: Value) -> Value {
     in_range.map_or(moved, |in_range| b.select(in_range, moved, value))
 }
 
-pub fn shift(b: &Builder, route: Exchange, distance: u8, value: Value) -> Value {
+fn shift(b: &Builder, route: Exchange, distance: u8, value: Value) -> Value {
     b.emit(Op::SubgroupShift { route, distance, value }, Type::I32)
 }
 
-pub fn shuffle(b: &Builder, value: Value, lane: Value) -> Value {
+fn shuffle(b: &Builder, value: Value, lane: Value) -> Value {
     b.emit(Op::SubgroupShuffle { value, lane }, Type::I32)
 }

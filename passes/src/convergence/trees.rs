@@ -6,19 +6,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::exchange::{offer, through_first_lane};
 use super::sources::Source;
-use super::subgroups::{HALF_WARP, shift, shuffle};
 use crate::analysis::first_lane::needed_by_other_lanes;
 use crate::ir::{Binary, Builder, Convert, Exchange, FloatOp, Function, Op, Reduction, Type, Value, WarpKind};
 use crate::options::Options;
-use crate::target::Capabilities;
 
 /// Fewer steps need no more barriers as they are.
 const MIN_FUSED_STEPS: usize = 3;
 
 /// A value that combines the i32 `leaf` over the lanes whose numbers differ from this lane's only in some bits.
 #[derive(Clone)]
-struct Tree {
-    leaf: Value,
+pub(super) struct Tree {
+    pub leaf: Value,
     /// The bit in which two lanes differ, and the instruction by which each combines its own value with the other's.
     steps: Vec<(u32, Value)>,
     /// If not, as after `shfl.down`, only the first lane has that value.
@@ -26,8 +24,26 @@ struct Tree {
 }
 
 impl Tree {
-    fn lane_bits(&self) -> u32 {
+    pub fn lane_bits(&self) -> u32 {
         self.steps.iter().map(|step| step.0).sum()
+    }
+
+    /// Takes one lane's steps. `other` gives the value of the lane at a distance.
+    pub fn climb(&self, b: &Builder, other: impl Fn(Value, u8) -> Value) -> Value {
+        self.steps.iter().fold(self.leaf, |own, &(bit, step)| repeat_step(b, step, own, other(own, bit as u8)))
+    }
+
+    /// Takes all lanes' steps that lead to the first one's value. `leaf` gives that of each lane, counted from there.
+    pub fn work_out(&self, b: &Builder, leaf: impl Fn(u32) -> Value) -> Value {
+        let lanes = self
+            .steps
+            .iter()
+            .rev()
+            .fold(vec![0], |lanes: Vec<u32>, step| lanes.iter().flat_map(|&lane| [lane, lane | step.0]).collect());
+        let leaves = Vec::from_iter(lanes.into_iter().map(leaf));
+        self.steps.iter().fold(leaves, |values, step| {
+            values.chunks(2).map(|pair| repeat_step(b, step.1, pair[0], pair[1])).collect()
+        })[0]
     }
 }
 
@@ -42,42 +58,21 @@ pub fn reduce_trees(kernel: &mut Function, options: &Options) {
     });
 }
 
-/// Takes the cheapest shuffles that give the first lane its total, in the same order. Where lanes shift cheaply, only
-/// that lane's total is right, and handing it to the others lets the driver keep what follows from it in scalars.
-pub fn shift_trees(kernel: &mut Function, options: &Options) {
-    let shifts = options.target.has(Capabilities::SUBGROUP_SHIFTS);
-    replace_trees(kernel, options, |b, tree| {
-        let total = (tree.lane_bits() == 31).then(|| {
-            tree.steps.iter().fold(tree.leaf, |own, &(bit, step)| {
-                let route = if shifts && bit == HALF_WARP.into() { Exchange::Down } else { Exchange::Butterfly };
-                repeat_step(b, step, own, shift(b, route, bit as u8, own))
-            })
-        })?;
-        Some(if shifts { shuffle(b, total, b.i32(0)) } else { total })
-    });
-}
-
-/// Lets one lane work out each tree from one offer, in the same order. Not for subgroups, since that lane peeks without
-/// the others.
+/// Lets one lane work out each tree from one offer. Not for subgroups, since that lane peeks without the others.
 pub fn fuse_trees(kernel: &mut Function, options: &Options) {
     replace_trees(kernel, options, |b, tree| {
-        let share = (tree.steps.len() >= MIN_FUSED_STEPS).then(|| offer(b, tree.leaf))?;
-        Some(through_first_lane(b, tree.lane_bits(), || {
-            let first = b.and(b.lane(), !tree.lane_bits());
-            let lanes =
-                tree.steps.iter().rev().fold(vec![0], |lanes: Vec<u32>, step| {
-                    lanes.iter().flat_map(|&lane| [lane, lane | step.0]).collect()
-                });
-            let leaves = Vec::from_iter(lanes.into_iter().map(|lane| b.peek(share, 0, b.add(first, lane))));
-            tree.steps.iter().fold(leaves, |values, step| {
-                values.chunks(2).map(|pair| repeat_step(b, step.1, pair[0], pair[1])).collect()
-            })[0]
-        }))
+        let (share, bits) = ((tree.steps.len() >= MIN_FUSED_STEPS).then(|| offer(b, tree.leaf))?, tree.lane_bits());
+        let first = b.and(b.lane(), 31 & !bits);
+        Some(through_first_lane(b, bits, || tree.work_out(b, |lane| b.peek(share, 0, b.add(first, lane)))))
     });
 }
 
 /// Offers each tree that is no part of a larger one to `replace`, which may give an i32 for it.
-fn replace_trees(kernel: &mut Function, options: &Options, replace: impl Fn(&Builder, &Tree) -> Option<Value>) {
+pub(super) fn replace_trees(
+    kernel: &mut Function,
+    options: &Options,
+    replace: impl Fn(&Builder, &Tree) -> Option<Value>,
+) {
     if !kernel.has(is_shuffle) {
         return;
     }

@@ -6,7 +6,9 @@ use super::scratch::Scratch;
 use super::sources::Source;
 use super::trees::replace_trees;
 use crate::analysis::uniformity::warps_lie_in_rows;
-use crate::ir::{Builder, Builtin, Exchange, Function, Op, Order, Program, Reduction, Scope, Type, Value, WarpKind};
+use crate::ir::{
+    Binary, Builder, Builtin, Exchange, Function, Op, Order, Program, Reduction, Scope, Type, Value, WarpKind,
+};
 use crate::options::Options;
 use crate::target::Capabilities;
 
@@ -64,6 +66,29 @@ pub fn use_subgroups(program: &mut Program, options: &Options) {
             }
         })
     });
+    if options.target.is_vectorised() {
+        let in_rows = !program.interface.flattened;
+        reveal_warps(program.kernel_mut(), in_rows, options);
+    }
+}
+
+/// Shows a vectoriser that the lanes share `%tid.x / 32`, and that `%tid.x % 32` counts them. It would gather.
+fn reveal_warps(kernel: &mut Function, in_rows: bool, options: &Options) {
+    let coordinate = if in_rows { Builtin::ThreadId(0) } else { Builtin::FlatThreadId };
+    let first = kernel.prepend(options, |b| first_of_warp(b, b.builtin(coordinate)));
+    kernel.rewrite(options, |b, _, inst| {
+        let Op::Binary { op, a: thread, b: constant } = inst.op else { return None };
+        match (b.op(thread) == Op::Builtin { which: coordinate }).then_some((op, b.bits(constant)?))? {
+            (Binary::And, 31) => Some(b.sub(thread, first)),
+            (Binary::LShr | Binary::AShr, 5..32) => Some(b.lshr(first, constant)),
+            _ => None,
+        }
+    });
+}
+
+/// The number of the warp's first thread, from a subgroup operation. So a driver knows that all lanes share it.
+fn first_of_warp(b: &Builder, thread: Value) -> Value {
+    b.and(b.emit(Op::SubgroupReduce { op: Reduction::UMin, value: thread }, Type::I32), !31)
 }
 
 /// Rebuilds each tree over a whole warp, in the same order.
@@ -93,9 +118,8 @@ enum Offer {
     InRegister(Value),
     /// A CPU's driver shuffles one lane at a time, but stores and gathers them all at once.
     ///
-    /// `first` is the warp's first thread, from a subgroup operation. The driver knows that all lanes share it, and
-    /// loads from a fixed lane only once. It does not know its value, so it keeps the loads behind the store without a
-    /// fence. Nor does it copy such an operation for lanes that it has parted.
+    /// Each offer has its own [`first_of_warp`]. The driver then loads from a fixed lane only once, keeps the loads
+    /// behind the store without a fence, and makes no copies of the offer for lanes that it has parted.
     InMemory {
         column: Scratch,
         first: Value,
@@ -107,8 +131,7 @@ impl Offer {
         let Some(column) = column else { return Self::InRegister(item) };
         let thread = b.builtin(Builtin::FlatThreadId);
         column.set(b, thread, item);
-        let first = b.and(b.emit(Op::SubgroupReduce { op: Reduction::UMin, value: thread }, Type::I32), !31);
-        Self::InMemory { column, first }
+        Self::InMemory { column, first: first_of_warp(b, thread) }
     }
 
     fn read(self, b: &Builder, lane: Value) -> Value {

@@ -144,7 +144,7 @@ impl Analysis<'_> {
         let whole = |value| self.seen_from(block, value, &self.values);
         let high = |value| self.seen_from(block, value, &self.high_bits);
         let low_bits = |value| function.bits(value).map(|bits| bits % 32);
-        let aligned = |value| is_multiple_of_32(function, value, 3);
+        let aligned = |value| is_multiple_of_32(function, value);
         let mut operands = Varies::Never;
         function.operands(value, |operand| operands = operands.max(whole(operand)));
         let op = &function[value].op;
@@ -247,9 +247,13 @@ pub fn warps_lie_in_rows(block: Option<[u32; 3]>) -> bool {
     block.is_some_and(|[x, y, z]| x % 32 == 0 || y * z == 1)
 }
 
+pub fn is_multiple_of_32(function: &Function, value: Value) -> bool {
+    ends_in_five_zeros(function, value, 3)
+}
+
 /// Looks through at most `depth` operations.
-fn is_multiple_of_32(function: &Function, value: Value, depth: u32) -> bool {
-    let operand = |value| depth > 0 && is_multiple_of_32(function, value, depth - 1);
+fn ends_in_five_zeros(function: &Function, value: Value, depth: u32) -> bool {
+    let operand = |value| depth > 0 && ends_in_five_zeros(function, value, depth - 1);
     match function[value].op {
         Op::Const { bits } => bits % 32 == 0,
         Op::Binary { op: Binary::Mul | Binary::And, a, b } => operand(a) || operand(b),

@@ -59,7 +59,7 @@ pub fn exchange(program: &mut Program, options: &Options) {
                 Some(value)
             }
             Op::Peek { item, share, lane } => {
-                Some(areas[offers.areas[&share]][usize::from(item)].get(b, b.add(b.and(thread(), !31), lane)))
+                Some(areas[offers.areas[&share]][usize::from(item)].get_past(b, b.and(thread(), !31), lane))
             }
             _ => None,
         }

@@ -24,6 +24,11 @@ impl Scratch {
         b.load(Space::Shared, self.address(b, index), Type::I32)
     }
 
+    /// The word `distance` past `start`. Loads at constant distances then share one address.
+    pub fn get_past(self, b: &Builder, start: Value, distance: Value) -> Value {
+        b.load(Space::Shared, b.offset(self.address(b, start), b.zext(distance, Type::I64), 4), Type::I32)
+    }
+
     pub fn set(self, b: &Builder, index: impl Operand, value: impl Operand) {
         b.store(Space::Shared, self.address(b, index), b.i32(value));
     }

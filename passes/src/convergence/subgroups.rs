@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::scratch::Scratch;
 use super::sources::Source;
 use super::trees::replace_trees;
-use crate::analysis::uniformity::warps_lie_in_rows;
+use crate::analysis::uniformity::{is_multiple_of_32, warps_lie_in_rows};
 use crate::ir::{
     Binary, Builder, Builtin, Exchange, Function, Op, Order, Program, Reduction, Scope, Type, Value, WarpKind,
 };
@@ -77,10 +77,14 @@ fn reveal_warps(kernel: &mut Function, in_rows: bool, options: &Options) {
     let coordinate = if in_rows { Builtin::ThreadId(0) } else { Builtin::FlatThreadId };
     let first = kernel.prepend(options, |b| first_of_warp(b, b.builtin(coordinate)));
     kernel.rewrite(options, |b, _, inst| {
-        let Op::Binary { op, a: thread, b: constant } = inst.op else { return None };
-        match (b.op(thread) == Op::Builtin { which: coordinate }).then_some((op, b.bits(constant)?))? {
-            (Binary::And, 31) => Some(b.sub(thread, first)),
-            (Binary::LShr | Binary::AShr, 5..32) => Some(b.lshr(first, constant)),
+        let Op::Binary { op, a: x, b: y } = inst.op else { return None };
+        let is_thread = b.op(x) == Op::Builtin { which: coordinate };
+        let is_lane = |value| matches!(b.op(value), Op::Binary { op: Binary::Sub, b: start, .. } if start == first);
+        let fills = |row, lane| is_lane(lane) && is_multiple_of_32(&b.function(), row);
+        match (op, b.bits(y)) {
+            (Binary::And, Some(31)) if is_thread => Some(b.sub(x, first)),
+            (Binary::LShr | Binary::AShr, Some(5..32)) if is_thread => Some(b.lshr(first, y)),
+            (Binary::Or, _) if fills(x, y) || fills(y, x) => Some(b.add(x, y)),
             _ => None,
         }
     });
@@ -137,7 +141,7 @@ impl Offer {
     fn read(self, b: &Builder, lane: Value) -> Value {
         match self {
             Self::InRegister(item) => peek(b, item, lane),
-            Self::InMemory { column, first } => column.get(b, b.add(first, lane)),
+            Self::InMemory { column, first } => column.get_past(b, first, lane),
         }
     }
 

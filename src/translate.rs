@@ -25,7 +25,7 @@ pub struct Translate {
     /// What to write
     #[arg(long, value_name = "FORM", default_value = "spv")]
     emit: Form,
-    /// The devices that the code must be right on: portable, intel-gpu, intel-cpu or amd-gpu
+    /// The devices that the code must be right on: portable, intel-gpu, intel-xe2, intel-cpu or amd-gpu
     #[arg(long, value_name = "NAME", default_value = "portable")]
     target: Target,
     /// Translate only this kernel; may be repeated
@@ -37,6 +37,9 @@ pub struct Translate {
     /// Specialise on clusters of this many blocks, which every launch must then have
     #[arg(long, value_name = "X[,Y,Z]", value_parser = shape)]
     cluster: Option<[u32; 3]>,
+    /// The shared memory that a block can have, less a launch's dynamic part; matrix operations use what is spare
+    #[arg(long, value_name = "BYTES")]
+    shared_limit: Option<u32>,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -86,6 +89,7 @@ impl Translate {
             kernels: self.kernels.clone(),
             block: self.block,
             cluster: self.cluster,
+            shared_limit: self.shared_limit,
             ..self.settings.options()
         }
     }

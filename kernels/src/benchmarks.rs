@@ -42,9 +42,9 @@ impl Benchmark {
         harness::repository().join("kernels").join(self.name).with_extension(extension)
     }
 
-    /// The tensor product is compared with code of another kind, so it stays out of the means.
+    /// The tensor products are compared with code of another kind, so they stay out of the means.
     pub fn counts_in_mean(&self) -> bool {
-        self.name != "tensor"
+        !self.name.ends_with("tensor")
     }
 }
 
@@ -74,6 +74,7 @@ fn all() -> Vec<Benchmark> {
     let (image, product) = (Floats(side * side), Floats(matrix * matrix));
     let (halves, entries) = (Halves(matrix * matrix), rows * LONGEST_ROW);
     let warp_per_tile = Launch::new([matrix / 8, matrix / 16, 1], [32, 1, 1]);
+    let block_per_tile = Launch::new([matrix / 32, matrix / 64, 1], [128, 1, 1]);
     let (weights, scales, octets) = (ints(side * side), Halves(side * side / 8), side / 2);
     let quantised = [Floats(side), weights, scales, ints(side), Floats(side / 8), Int(side), Int(octets)];
     let tokens = 256;
@@ -125,6 +126,7 @@ fn all() -> Vec<Benchmark> {
             twins_hot: Loop(BytesLoaded, 128),
             ..case("tensor", warp_per_tile, Loop(BytesLoaded, 24), &[product, halves, halves, Int(matrix)])
         },
+        case("tiled_tensor", block_per_tile, Loop(Barriers, 2), &[product, halves, halves, Int(matrix)]),
     ]
 }
 

@@ -9,7 +9,9 @@ use crate::convergence::{
 use crate::front::link::{Linked, Symbol};
 use crate::front::ssa;
 use crate::ir::{AtomicAccess, Effects, Function, Op, Program, Routine, Scope, Type};
+use crate::legalise::matrix::Units;
 use crate::legalise::{dot, float, half, matrix};
+use crate::manifest::Strategy;
 use crate::options::Options;
 use crate::quirks::*;
 use crate::target::{Capabilities, Quirks};
@@ -57,7 +59,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("block waits", Whole(block_waits::replace_by_barriers)),
     ("watch", Whole(watch::watch_for_faults)),
     ("exits", Whole(exits::unwind_exits)),
-    ("matrices", Whole(matrix::expand)),
+    ("matrices", Whole(expand_matrices)),
     ("convergence", MayRefuse(converge)),
     ("dropped threads", Around(Quirks::DROPPED_THREADS, &Whole(dropped_threads::anchor_threads))),
     ("threaded loop entries", Around(Quirks::THREADED_LOOP_ENTRIES, &Whole(threaded_loop_entries::conceal))),
@@ -175,6 +177,20 @@ fn inline(program: &mut Program, options: &Options) -> Result<(), Diagnostic> {
         }
     }
     Ok(())
+}
+
+/// Matrix units need subgroups, and only the convergence passes can tell whether a kernel gets those.
+fn expand_matrices(program: &mut Program, options: &Options) {
+    if matrix::could_use_units(program, options) {
+        let mut on_units = program.clone();
+        matrix::expand(&mut on_units, Units::Used, options);
+        let mut trial = on_units.clone();
+        let gets_subgroups = converge(&mut trial, options).is_ok() && trial.interface.strategy == Strategy::Subgroups;
+        if gets_subgroups || options.target.has(Capabilities::SIMULATED_MATRIX_UNITS) {
+            return *program = on_units;
+        }
+    }
+    matrix::expand(program, Units::Unused, options);
 }
 
 fn converge(program: &mut Program, options: &Options) -> Result<(), Diagnostic> {

@@ -63,10 +63,17 @@ pub enum Probes {
 }
 
 impl Probes {
-    /// `target`, without the claims that have failed.
+    /// `target`, without the claims that have failed. It keeps its matrix units only if they have passed, since no
+    /// specification says how they lay out their operands for subgroups of 32.
     pub fn correct(&self, target: Target) -> Target {
-        let Self::Done { failed, .. } = self else { return target };
-        failed.iter().fold(target, |target, claim| claim.set(target, false))
+        let (passed, failed) = match self {
+            Self::Done { passed, failed, .. } => (&passed[..], &failed[..]),
+            _ => Default::default(),
+        };
+        let units = [Capabilities::MATRIX_UNITS, Capabilities::MATRIX_UNITS_FOR_BF16].map(Claim::Has);
+        let are_real = !target.has(Capabilities::SIMULATED_MATRIX_UNITS);
+        let unproven = units.iter().filter(|claim| are_real && !passed.contains(claim));
+        failed.iter().chain(unproven).fold(target, |target, claim| claim.set(target, false))
     }
 
     /// How often the device's clock advances, if that is known.

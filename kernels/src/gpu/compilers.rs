@@ -28,7 +28,11 @@ pub enum Model {
 
 impl Model {
     pub fn target(self) -> Target {
-        if self == Self::Navi31 { Target::AMD_GPU } else { Target::INTEL_GPU }
+        match self {
+            Self::Bmg => Target::INTEL_XE2,
+            Self::Dg2 => Target::INTEL_GPU,
+            Self::Navi31 => Target::AMD_GPU,
+        }
     }
 }
 

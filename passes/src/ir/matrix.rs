@@ -105,6 +105,11 @@ impl Product {
         [self.row_tiles, self.column_tiles, self.steps].map(usize::from)
     }
 
+    /// Whether it adds products, and does no more to the sum than to saturate an integer.
+    pub fn only_sums(self) -> bool {
+        self.sum == Sum::Plain || (self.sum, self.d) == (Sum::Saturating, Element::S32)
+    }
+
     /// How many registers a lane has of C or D, if those are their elements.
     pub fn accumulator_registers(self, element: Element) -> usize {
         2 * usize::from(self.row_tiles) * usize::from(self.column_tiles) / element.per_register() as usize

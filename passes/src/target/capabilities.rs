@@ -53,11 +53,14 @@ bitflags! {
         const BYTE_DOT_PRODUCTS = 1 << 22;
         /// The driver's vectoriser takes hints by `SPV_KHR_expect_assume`.
         const VECTORISER = 1 << 24;
-        /// Code on vectors of 16 lanes becomes the processor's own, and a function that asks for it is not inlined.
+        /// Code on vectors of 16 lanes becomes the processor's own.
         const CPU_VECTORS = 1 << 25;
-        /// Subgroups of 32 have Intel's matrix units, by `SPV_INTEL_subgroup_matrix_multiply_accumulate`.
+        /// Subgroups of 32 have Intel's matrix units for f16 and bytes, by
+        /// `SPV_INTEL_subgroup_matrix_multiply_accumulate`.
         const MATRIX_UNITS = 1 << 26;
-        /// Products are laid out for those units, but software does their work. It lets any device test that layout.
+        /// They also multiply bf16 and tf32, and keep their subnormals.
+        const MATRIX_UNITS_FOR_BF16 = 1 << 30;
+        /// Software stands in for the units' instruction, so that any device can test the code around it.
         const SIMULATED_MATRIX_UNITS = 1 << 27;
     }
 }

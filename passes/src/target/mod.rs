@@ -61,6 +61,12 @@ impl Target {
         .without(Capabilities::SHARED_F32_ATOMIC_ADD)
         .without(Capabilities::DEVICE_SCOPE_SUFFICES)
         .without(Capabilities::EXACT_F32_DIVISION);
+    /// Intel's GPUs from Xe2 on: Arc B-series, Lunar Lake and Panther Lake.
+    pub const INTEL_XE2: Self = Self::INTEL_GPU
+        .with_quirks(Quirks::INTEL_GPU.difference(Quirks::MIXED_SHARED_ATOMICS))
+        .with(Capabilities::F64_ATOMIC_ADD)
+        .with(Capabilities::MATRIX_UNITS)
+        .with(Capabilities::MATRIX_UNITS_FOR_BF16);
     /// AMD GPUs, through Mesa.
     pub const AMD_GPU: Self = Self { quirks: Quirks::STALE_LOADS, ..Self::PORTABLE }
         .with(Capabilities::SUBGROUPS_32)
@@ -73,9 +79,10 @@ impl Target {
         .with(Capabilities::ACCURATE_NATIVE_MATH);
 
     /// The targets that have names.
-    pub const NAMED: [(&str, Self); 4] = [
+    pub const NAMED: [(&str, Self); 5] = [
         ("portable", Self::PORTABLE),
         ("intel-gpu", Self::INTEL_GPU),
+        ("intel-xe2", Self::INTEL_XE2),
         ("intel-cpu", Self::INTEL_CPU),
         ("amd-gpu", Self::AMD_GPU),
     ];

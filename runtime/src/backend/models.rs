@@ -1,6 +1,6 @@
 //! What is known of vendors and their models, whichever interface reaches them.
 
-use ptx::{Capabilities, Quirks, Target};
+use ptx::{Capabilities, Target};
 
 /// PCI vendor numbers.
 pub const INTEL: u32 = 0x8086;
@@ -41,9 +41,8 @@ pub fn intel_gpu(subgroup_sizes: &[u32], independent_subgroups: Option<bool>) ->
     // Ponte Vecchio, Xe2 and later have no subgroups of 8. Earlier ones do 64-bit atomics on shared memory under a
     // lock, which those of 32 bits ignore.
     let is_wide = subgroup_sizes.contains(&16) && !subgroup_sizes.contains(&8);
-    let mut target = Target::INTEL_GPU;
-    target.quirks.set(Quirks::MIXED_SHARED_ATOMICS, !is_wide);
-    target.capabilities.set(Capabilities::F64_ATOMIC_ADD, is_wide);
+    // A few of the later ones have no matrix units, which their probes show.
+    let mut target = if is_wide { Target::INTEL_XE2 } else { Target::INTEL_GPU };
     target.capabilities.set(Capabilities::INDEPENDENT_SUBGROUPS, independent_subgroups.unwrap_or(is_wide));
     target
 }
@@ -73,6 +72,8 @@ pub fn amd_gpu(name: &str, subgroup_sizes: &[u32], independent_subgroups: bool, 
 
 #[cfg(test)]
 mod tests {
+    use ptx::Quirks;
+
     use super::*;
 
     #[test]

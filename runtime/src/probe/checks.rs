@@ -12,14 +12,22 @@
 
 use ptx::{Capabilities as C, Quirks as Q, Target};
 
+use super::products::{BF16, F16, S8_U8, TF32, U8_S8};
 use crate::claim::Claim::{self, Has, Lacks};
 
 /// The last warp is partial.
 pub const THREADS: u32 = 112;
 
-/// Each of these needs a kernel of its own: it exits or waits, or the barriers and subgroups of others hide its fault.
-pub const SOLITARY: [Claim; 4] =
-    [Lacks(Q::DROPPED_THREADS), Has(C::INDEPENDENT_SUBGROUPS), Lacks(Q::LARGE_FRAMES), Lacks(Q::MIXED_SHARED_ATOMICS)];
+/// Each of these needs a kernel of its own: it exits, waits or may not build, or the barriers and subgroups of others
+/// hide its fault.
+pub const SOLITARY: [Claim; 6] = [
+    Lacks(Q::DROPPED_THREADS),
+    Has(C::INDEPENDENT_SUBGROUPS),
+    Lacks(Q::LARGE_FRAMES),
+    Lacks(Q::MIXED_SHARED_ATOMICS),
+    Has(C::MATRIX_UNITS),
+    Has(C::MATRIX_UNITS_FOR_BF16),
+];
 
 pub struct Check {
     pub claim: Claim,
@@ -225,6 +233,12 @@ static CHECKS: &[Check] = &[
         add.u32 y, y, 1; setp.lt.u32 p, y, 50000; setp.lt.and.u32 p, w, z, p;
         vote.sync.any.pred p, p, -1; @p bra again;",
         |_| [0, 0, THREADS.into()], |s| s.result == u64::from(THREADS)).needing(C::SUBGROUPS_32),
+
+    check64(Has(C::MATRIX_UNITS), F16.code, |thread| F16.operands(thread), |s| F16.accepts(s)).needing(C::SUBGROUPS_32),
+    check64(Has(C::MATRIX_UNITS), S8_U8.code, |thread| S8_U8.operands(thread), |s| S8_U8.accepts(s)).needing(C::SUBGROUPS_32),
+    check64(Has(C::MATRIX_UNITS), U8_S8.code, |thread| U8_S8.operands(thread), |s| U8_S8.accepts(s)).needing(C::SUBGROUPS_32),
+    check64(Has(C::MATRIX_UNITS_FOR_BF16), BF16.code, |thread| BF16.operands(thread), |s| BF16.accepts(s)).needing(C::SUBGROUPS_32),
+    check64(Has(C::MATRIX_UNITS_FOR_BF16), TF32.code, |thread| TF32.operands(thread), |s| TF32.accepts(s)).needing(C::SUBGROUPS_32),
 ];
 
 impl Sample {

@@ -4,6 +4,7 @@
 //! claim is never dropped for another's fault.
 
 pub(crate) mod checks;
+mod products;
 
 use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
@@ -23,7 +24,7 @@ impl Device {
     /// This device, without the claims that fail their probes. Opening a [`Context`](crate::Context) does this.
     pub fn probed(&self, config: &Config) -> Self {
         if config.skip_probes || *self.probes() != Probes::Skipped {
-            return self.clone();
+            return self.with_probes(self.probes().clone());
         }
         let probes = self.probe(self.info().target, config);
         self.with_probes(probes)
@@ -41,6 +42,7 @@ fn outcome(device: &Device, target: Target, config: &Config) -> Probes {
     let source = concat!(
         env!("CARGO_PKG_VERSION"),
         include_str!("checks.rs"),
+        include_str!("products.rs"),
         include_str!("../serve/probe.rs"),
         include_str!("../serve/clock.rs")
     );

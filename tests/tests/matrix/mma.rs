@@ -1,6 +1,9 @@
 //! `mma` and `mma.sp`, with the place of each element spelled out shape by shape, as PTX defines it.
 
+use std::array::from_fn;
+
 use fastrand::Rng;
+use half::f16;
 use ptx_parser::{Opcode, ScalarType};
 
 use crate::numbers::{Matrix, addend, factor, fragments, multiply_add, register_size, shape_of, type_of};
@@ -79,10 +82,34 @@ pub fn product(opcode: &Opcode, nth: usize, random: &mut Rng) -> Probe {
     probe
 }
 
+/// Each element of D is one product and one addend of any size, so the order of the additions does not matter.
+pub fn extreme_halves(_: &(), _: usize, random: &mut Rng) -> Probe {
+    let mut finite = || {
+        let bits = [random.u16(..0x7c00), random.u16(..0x800), random.u16(0x3000..0x4800)][random.usize(..3)];
+        f16::from_bits(bits | random.u16(..) & 0x8000).to_f64()
+    };
+    let (a, b): ([f64; 16], [f64; 8]) = (from_fn(|_| finite()), from_fn(|_| finite()));
+    let mut c: [[f64; 8]; 16] = from_fn(|_| from_fn(|_| finite()));
+    (c[3][4], c[12][1]) = (f64::INFINITY, f64::NEG_INFINITY);
+    let accumulator = |element: &dyn Fn(usize, usize) -> f64| {
+        fragments(ScalarType::F16, 4, |lane, i| element(lane / 4 + i / 2 * 8, lane % 4 * 2 + i % 2))
+    };
+    let mut probe = Probe { name: "extreme halves".into(), ..Probe::default() };
+    let operands = [
+        probe.load("a", 4, &accumulator(&|row, k| if k == 0 { a[row] } else { 0.0 })),
+        probe.load("b", 4, &fragments(ScalarType::F16, 2, |lane, i| if lane % 4 + i == 0 { b[lane / 4] } else { 0.0 })),
+        probe.load("c", 4, &accumulator(&|row, column| c[row][column])),
+    ];
+    probe.code +=
+        &format!("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {}, {};\n", operands[2], operands.join(", "));
+    probe.expect("c", 4, &accumulator(&|row, column| ((a[row] * b[column] + c[row][column]) as f32).into()));
+    probe
+}
+
 /// The fragments of the four products of `m8n8k4` on halves.
 fn quad_pairs(opcode: &Opcode, types: [ScalarType; 4], products: [[Matrix; 4]; 4]) -> [Vec<u8>; 4] {
     let layouts = ["a_layout", "b_layout"].map(|slot| opcode.modifier(slot).unwrap());
-    std::array::from_fn(|which| {
+    from_fn(|which| {
         fragments(types[which], if which < 2 { 4 } else { 8 }, |lane, i| {
             let high = if lane < 16 { 0 } else { 4 };
             let (row, column) = match (which, layouts) {

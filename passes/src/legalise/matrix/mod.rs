@@ -11,6 +11,7 @@ mod register;
 mod shuffled;
 mod stage;
 mod staged;
+mod unit;
 
 use self::stage::Stage;
 use crate::ir::{Op, Program};
@@ -18,8 +19,19 @@ use crate::options::Options;
 use crate::target::Capabilities;
 use crate::transform::cleanup::remove_dead_code;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Units {
+    Used,
+    Unused,
+}
+
+/// Whether the target has matrix units for some of the kernel's products.
+pub fn could_use_units(program: &Program, options: &Options) -> bool {
+    options.target.has(Capabilities::MATRIX_UNITS) && program.kernel().has(|op| unit::takes(op, options.target))
+}
+
 /// Runs the pass.
-pub fn expand(program: &mut Program, options: &Options) {
+pub fn expand(program: &mut Program, units: Units, options: &Options) {
     let is_matrix_operation =
         |op: &Op| staged::takes(op) || matches!(op, Op::Mma { .. } | Op::SparseMma { .. } | Op::QuadMma { .. });
     if !program.kernel().has(is_matrix_operation) {
@@ -27,12 +39,15 @@ pub fn expand(program: &mut Program, options: &Options) {
     }
     let windows = program.windows.len();
     pieces::cut(program.kernel_mut(), options);
-    if options.target.has(Capabilities::CPU_VECTORS) {
+    if options.target.has(Capabilities::CPU_VECTORS) && units == Units::Unused {
         cpu::delegate(program, options);
     }
     if program.kernel().has(staged::takes)
         && let Some(stage) = Stage::new(program, options)
     {
+        if units == Units::Used {
+            unit::expand(program.kernel_mut(), stage, options);
+        }
         staged::expand(program, stage, options);
     }
     shuffled::expand(program.kernel_mut(), options);

@@ -5,7 +5,7 @@
 //! same part, in either order.
 
 use super::spare_shared_bytes;
-use crate::ir::{Access, Builder, Builtin, Op, Operand, Program, Space, Type, Value, Window, WindowId};
+use crate::ir::{Access, Builder, Builtin, Op, Program, Space, Type, Value, Window, WindowId};
 use crate::options::Options;
 
 /// Those of A, and then those of B.
@@ -29,12 +29,12 @@ impl Stage {
         })
     }
 
-    /// Reads at `start` and `offset` bytes into this warp's stage. The latter is meant to be the same in all lanes.
-    pub fn read(self, b: &Builder, start: Value, offset: impl Operand, ty: Type) -> Value {
+    /// Reads at `start` and `offset` bytes into this warp's stage.
+    pub fn read(self, b: &Builder, start: Value, offset: usize, ty: Type) -> Value {
         b.emit(Op::Load { access: access(ty), address: self.address(b, start, offset) }, ty)
     }
 
-    pub fn write(self, b: &Builder, start: Value, offset: impl Operand, value: Value) {
+    pub fn write(self, b: &Builder, start: Value, offset: usize, value: Value) {
         let address = self.address(b, start, offset);
         b.emit(Op::Store { access: access(b.ty(value)), address, value }, Type::VOID);
     }
@@ -55,10 +55,10 @@ impl Stage {
         b.join(&[0, 16].map(|row| self.read(b, start, slot * SLOT_BYTES + row, Type::I16)))
     }
 
-    fn address(self, b: &Builder, start: Value, offset: impl Operand) -> Value {
+    fn address(self, b: &Builder, start: Value, offset: usize) -> Value {
         let own = b.mul(b.lshr(b.builtin(Builtin::FlatThreadId), 5), SLOTS * SLOT_BYTES);
         let base = b.emit(Op::Window { window: self.0 }, Type::pointer(Space::Shared));
-        b.offset(base, b.zext(b.add(b.add(own, start), offset), Type::I64), 1)
+        b.offset(b.offset(base, b.zext(b.add(own, start), Type::I64), 1), offset, 1)
     }
 }
 

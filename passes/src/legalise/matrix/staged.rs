@@ -90,7 +90,7 @@ impl Contents {
 
     fn load(&mut self, b: &Builder, row: Value, transposed: bool, count: usize) -> Value {
         b.stay_together();
-        self.stage.write(b, b.shl(b.lane(), 4), 0, own_row(b, row, count));
+        self.stage.write(b, b.shl(b.lane(), 4), 0, b.load(Space::Shared, readable_row(b, row, count), LINE));
         b.stay_together();
         let get = |slot| if transposed { self.stage.get_transposed(b, slot) } else { self.stage.get(b, slot) };
         let tiles = b.vector(&(0..count).map(get).collect::<Values>());
@@ -118,9 +118,9 @@ impl Contents {
     }
 }
 
-/// The row whose address this lane gives to a load of `count` tiles. The other lanes may give any number.
-pub fn own_row(b: &Builder, row: Value, count: usize) -> Value {
-    b.load(Space::Shared, b.select(b.ult(b.lane(), 8 * count), row, 0), LINE)
+/// An address that this lane can read a row from. Past those of the `count` tiles, a lane may have given any number.
+pub fn readable_row(b: &Builder, row: Value, count: usize) -> Value {
+    b.select(b.ult(b.lane(), 8 * count), row, 0)
 }
 
 /// The function from the registers of C to those of D, for factors that are on the stage.

@@ -88,7 +88,7 @@ impl<'a> Batches<'a> {
         self.jobs.push(Job { task, destination, sources });
         self.held.extend(Register::all(b, value).into_iter().zip(destination..destination + results));
         self.defer(value, Some(destination));
-        if results == 0 {
+        if let Task::Store { .. } = task {
             // Loads may not pass a store.
             self.run_batch();
         }

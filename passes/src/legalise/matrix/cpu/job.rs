@@ -35,13 +35,12 @@ impl Task {
         }
     }
 
-    /// How many registers it gives.
+    /// How many slots it writes. A store has one to transpose in.
     pub fn results(self) -> usize {
         match self {
             Self::Multiply(product) => product.accumulator_registers(product.d),
             Self::Load { tiles, .. } => tiles,
-            Self::Store { .. } => 0,
-            Self::Transpose => 1,
+            Self::Store { .. } | Self::Transpose => 1,
         }
     }
 }
@@ -138,8 +137,7 @@ impl Desk<'_> {
             b.terminate(Terminator::switch(bytes[0], arms.iter().copied()));
             for (&arm, &(task, sources)) in arms.iter().zip(&kinds) {
                 b.switch_to(arm);
-                let results = self.perform(task, &bytes[2..][..sources]);
-                (0..).zip(results).for_each(|(nth, tile)| self.write(b.add(bytes[1], nth), tile));
+                self.perform(task, bytes[1], &bytes[2..][..sources]);
                 b.terminate(Terminator::jump(next));
             }
             b.switch_to(next);
@@ -161,34 +159,43 @@ impl Desk<'_> {
         bytes.map(|byte| b.zext(byte, Type::I32)).collect()
     }
 
-    fn perform(&self, task: Task, sources: &[Value]) -> Vec<Tile> {
+    fn perform(&self, task: Task, destination: Value, sources: &[Value]) {
         let b = self.b;
-        let read = |slots: &[Value]| Vec::from_iter(slots.iter().map(|&slot| self.read(slot)));
-        let turn = |tile, transposed| if transposed { tiles::transpose(b, tile) } else { tile };
+        let result = |nth: usize| b.add(destination, nth);
+        let transpose = |from, to| self.write(to, tiles::transpose(b, self.read(from)));
+        let copy = |from, to| b.store(Space::Shared, to, b.load(Space::Shared, from, ROW));
         match task {
-            Task::Multiply(product) => tiles::multiply(b, product, &read(sources)),
-            Task::Transpose => vec![tiles::transpose(b, self.read(sources[0]))],
+            Task::Multiply(product) => {
+                let operands = Vec::from_iter(sources.iter().map(|&slot| self.read(slot)));
+                let results = tiles::multiply(b, product, &operands);
+                results.into_iter().enumerate().for_each(|(nth, tile)| self.write(result(nth), tile));
+            }
+            Task::Transpose => transpose(sources[0], destination),
             Task::Load { transposed, tiles } => {
-                let load = |row| b.load(Space::Shared, row, Type::I32.by(4));
-                let tile = |tile| turn(tiles::from_rows(b, self.rows(sources[0], tile).map(load)), transposed);
-                (0..tiles).map(tile).collect()
+                for tile in 0..tiles {
+                    self.rows(sources[0], tile, result(tile)).for_each(|(in_memory, in_slot)| copy(in_memory, in_slot));
+                }
+                (0..tiles).filter(|_| transposed).for_each(|tile| transpose(result(tile), result(tile)));
             }
             Task::Store { transposed } => {
-                for (nth, tile) in read(&sources[1..]).into_iter().enumerate() {
-                    let rows = self.rows(sources[0], nth).into_iter().zip(tiles::rows(b, turn(tile, transposed)));
-                    rows.for_each(|(address, row)| b.store(Space::Shared, address, row));
+                for (tile, &source) in sources[1..].iter().enumerate() {
+                    if transposed {
+                        transpose(source, destination);
+                    }
+                    let rows = self.rows(sources[0], tile, if transposed { destination } else { source });
+                    rows.for_each(|(in_memory, in_slot)| copy(in_slot, in_memory));
                 }
-                Vec::new()
             }
         }
     }
 
-    /// Where the rows of a tile are, given the slot with their shared addresses.
-    fn rows(&self, slot: Value, tile: usize) -> [Value; 8] {
-        let (b, base, addresses) = (self.b, self.board.shared_base(self.b, self.thread), self.address(slot));
-        std::array::from_fn(|row| {
+    /// Where each row of a tile is in the kernel's memory and in `slot`. Slot `addresses` says the former.
+    fn rows(&self, addresses: Value, tile: usize, slot: Value) -> impl Iterator<Item = (Value, Value)> {
+        let (b, base) = (self.b, self.board.shared_base(self.b, self.thread));
+        let [addresses, slot] = [addresses, slot].map(|slot| self.address(slot));
+        (0..8).map(move |row| {
             let address = b.load(Space::Shared, b.offset(addresses, 8 * tile + row, 4), Type::I32);
-            b.offset(base, b.zext(address, Type::I64), 1)
+            (b.offset(base, b.zext(address, Type::I64), 1), b.offset(slot, row, 16))
         })
     }
 
@@ -211,5 +218,7 @@ impl Desk<'_> {
     }
 }
 
+const ROW: Type = Type::I32.by(4);
+
 /// No driver is trusted to align workgroup memory further.
-const ACCESS: Access = Access::plain(Space::Shared, Type::I32.by(4));
+const ACCESS: Access = Access::plain(Space::Shared, ROW);

@@ -9,8 +9,7 @@ use crate::ir::{Builder, Element, Op, Product, Sum, Value};
 pub type Tile = [Value; 2];
 
 pub fn can_multiply(product: Product) -> bool {
-    let is_plain = product.sum == Sum::Plain || (product.sum, product.d) == (Sum::Saturating, Element::S32);
-    is_plain && product.steps <= 2 && ![product.a, product.b].contains(&Element::E4m3)
+    product.only_sums() && product.steps <= 2 && ![product.a, product.b].contains(&Element::E4m3)
 }
 
 /// The registers of D, from those of A, B and C. Integers too are multiplied as floats, and no product has so many
@@ -35,8 +34,8 @@ pub fn multiply(b: &Builder, product: Product, operands: &[Tile]) -> Vec<Tile> {
             for (index, sum) in sums.iter_mut().enumerate() {
                 let (tile, column, half) = (index / 4, index / 2 % 2, index % 2);
                 let rows = left[step * row_tiles + tile][half];
-                let x = permute(b, [rows; 2], 16, |lane| (lane & 12) + part);
-                let y = permute(b, right[step], 16, |lane| lane % 4 * 8 + column * 4 + part);
+                let x = permute(b, [rows; 2], |lane| (lane & 12) + part);
+                let y = permute(b, right[step], |lane| lane % 4 * 8 + column * 4 + part);
                 *sum = b.fadd(b.fmul(x, y), *sum);
             }
         }
@@ -59,23 +58,14 @@ pub fn multiply(b: &Builder, product: Product, operands: &[Tile]) -> Vec<Tile> {
 pub fn transpose(b: &Builder, tile: Tile) -> Tile {
     let amounts = b.vector(&from_fn::<_, 16, _>(|lane| b.i32(lane / 4 % 2 * 16)));
     from_fn(|half| {
-        let [low, high] = [0, 4].map(|row| permute(b, tile, 16, |lane| lane % 4 * 8 + row + 2 * half + lane / 8));
+        let [low, high] = [0, 4].map(|row| permute(b, tile, |lane| lane % 4 * 8 + row + 2 * half + lane / 8));
         let [low, high] = [low, high].map(|words| b.lshr(words, amounts));
         b.or(b.and(low, splat(b, 0xffff)), b.shl(high, splat(b, 16)))
     })
 }
 
-pub fn from_rows(b: &Builder, rows: [Value; 8]) -> Tile {
-    let join = |pair: [Value; 2]| permute(b, pair, 2 * b.ty(pair[0]).lanes(), |lane| lane);
-    from_fn(|half| join(from_fn(|pair| join(from_fn(|row| rows[4 * half + 2 * pair + row])))))
-}
-
-pub fn rows(b: &Builder, tile: Tile) -> [Value; 8] {
-    from_fn(|row| permute(b, tile, 4, |lane| 4 * row + lane))
-}
-
-fn permute(b: &Builder, [low, high]: [Value; 2], lanes: usize, source: impl Fn(usize) -> usize) -> Value {
-    let sources = Vec::from_iter((0..lanes).map(|lane| b.i32(source(lane))));
+fn permute(b: &Builder, [low, high]: [Value; 2], source: impl Fn(usize) -> usize) -> Value {
+    let sources = Vec::from_iter((0..16).map(|lane| b.i32(source(lane))));
     let sources = b.function().list(&sources);
-    b.emit(Op::Permute { low, high, sources }, b.ty(low).by(lanes))
+    b.emit(Op::Permute { low, high, sources }, b.ty(low))
 }

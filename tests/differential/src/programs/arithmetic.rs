@@ -99,7 +99,7 @@ const FLOAT: &[&str] = &[
     "cvt.rn.bf16.f32 %s0, $F; fma.rn.bf16 %s1, %s0, $H, $H; cvt.f32.bf16 #F, %s1;",
 ];
 
-/// `FTZ` stands for `.ftz` or nothing, and `NEW` for the address of an input.
+/// `FTZ` stands for `.ftz` or nothing, `NEW` for the address of an input, and `LABEL` for a new label.
 const CHAINS: &[&str] = &[
     "ld.global.f32 %f0, NEW; ld.global.f32 %f1, NEW; ld.global.f32 %f2, NEW;",
     "ld.global.f32 %e0, NEW; fma.rnFTZ.f32 #F, %e0, $F, $F;",
@@ -116,15 +116,35 @@ const CHAINS: &[&str] = &[
     "setp.<lt/gt/ge/eq/ne/leu/geu>FTZ.f32 #P, $F, <$F/0.0>; selp.f32 #F, $F, $F, $P;",
     // The analysis knows a grain of each of these, which products then wear down.
     "<cvt.f32.f16 %e0, $H/cvt.rn.f32.s16 %e0, $H/mov.f32 %e0, 0f30800001>; <mov.f32 #F/mul.rnFTZ.f32 #F, $F>, %e0;",
+    "cvt.rn.f32.s16 %e0, $H; and.b32 %t3, $R, 7;
+     LABEL: <mul.rnFTZ.f32 %e0, %e0, 0f32800000/fma.rnFTZ.f32 %e0, %e0, 0f32800000, 0.0>;
+     sub.s32 %t3, %t3, 1; setp.ge.s32 %q0, %t3, 0; @%q0 bra LABEL; mov.f32 #F, %e0;",
     "shl.b32 %t2, $R, <22/23/23>; <mul/add>.rnFTZ.f32 #F, %t2, $F;",
 ];
 
+/// Beside a product, a tiny term would fail the test of a factor, and never reach its own.
+const SUMS: &[&str] = &[
+    "ld.global.f32 %e0, NEW; ld.global.b32 %t2, NEW; <add/sub>.rnFTZ.f32 #F, %e0, %t2;",
+    "ld.global.f32 %e0, NEW; <add/sub>.rnFTZ.f32 #F, $F, %e0;",
+    "?<add/sub>.rnFTZ.f32 #F, $F, $F;",
+];
+
+/// These leave only the last places of two factors.
+const RESIDUALS: &[&str] = &[
+    "ld.global.f32 %f0, NEW; ld.global.f32 %f1, NEW;
+     mul.rnFTZ.f32 %e0, %f0, %f1; negFTZ.f32 %e0, %e0; fma.rnFTZ.f32 #F, %f0, %f1, %e0;",
+    "ld.global.f32 %e0, NEW; ld.global.b32 %t2, NEW; sub.rnFTZ.f32 %e0, %e0, %t2; mul.rnFTZ.f32 #F, %e0, %e0;",
+];
+
+/// A program takes its chains from one of these.
+pub const CHAIN_SETS: [&[&str]; 4] = [CHAINS, CHAINS, SUMS, RESIDUALS];
+
 impl Generator {
-    /// A few f32 operations with exact results. The program's checksum sees most of them.
+    /// A few f32 operations with exact results.
     pub fn float_chain(&mut self, _: &Scope) -> Statement {
         let ftz = self.pick(&["", "", ".ftz"]);
         let link = |_| {
-            let mut text = self.pick(CHAINS).replace("FTZ", ftz);
+            let mut text = self.pick(self.chains).replace("FTZ", ftz).replace("LABEL", &self.label());
             while text.contains("NEW") {
                 text = text.replacen("NEW", &format!("[%in+{}]", 4 * self.random.usize(..RECORD / 4)), 1);
             }

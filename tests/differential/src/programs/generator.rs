@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use super::arithmetic::CHAIN_SETS;
 use super::frame::REGISTERS;
 use super::{Function, Kind};
 use crate::inputs::{float_value, integer_value};
@@ -87,6 +88,8 @@ pub struct Generator {
     pub recurses_together: bool,
     /// Whether whole warps combine numbers by trees of shuffles.
     pub has_trees: bool,
+    /// The templates of a program of floats.
+    pub chains: &'static [&'static str],
     pub functions: Vec<Function>,
     pub temporaries: usize,
     labels: usize,
@@ -98,6 +101,7 @@ impl Generator {
     pub fn new(mut random: Rng, kind: Kind, threads: usize, has_warps: bool, recurses_together: bool) -> Self {
         let (exits, irregular) = (random.bool(), random.u8(..3) > 0);
         let budget = random.u32(if matches!(kind, Kind::ShortUniform | Kind::Floats) { 4..16 } else { 10..40 });
+        let chains = if kind == Kind::Floats { CHAIN_SETS[random.usize(..CHAIN_SETS.len())] } else { &[] };
         Self {
             random,
             kind,
@@ -107,6 +111,7 @@ impl Generator {
             irregular,
             recurses_together,
             has_trees: false,
+            chains,
             functions: Vec::new(),
             temporaries: 0,
             labels: 0,

@@ -17,13 +17,15 @@ pub enum FaultKind {
     BadFunctionPointer = 5,
     /// An access with `.trap` outside a surface.
     SurfaceBounds = 6,
+    /// The device did not run all blocks of a cooperative launch at once.
+    AbsentBlocks = 7,
 }
 
 impl FaultKind {
     /// The kind with that number.
     pub fn from_number(number: u32) -> Option<Self> {
         use FaultKind::*;
-        let all = [Trap, Breakpoint, Assertion, StackOverflow, BadFunctionPointer, SurfaceBounds];
+        let all = [Trap, Breakpoint, Assertion, StackOverflow, BadFunctionPointer, SurfaceBounds, AbsentBlocks];
         all.into_iter().find(|&kind| kind as u32 == number)
     }
 }
@@ -103,4 +105,26 @@ pub mod heap {
     pub const SUMMARY_BYTES_PER_LEAF: u32 = 8;
     /// Keeps the sum of two granule numbers from wrapping.
     pub const MAX_GRANULES: u32 = 1 << 30;
+}
+
+/// The memory behind [`HiddenArgument::GridWorkspace`](crate::manifest::HiddenArgument::GridWorkspace). The host fills
+/// in the last two fields before each launch, and zeros the rest. The toolkit's headers use the first eight bytes.
+pub mod grid {
+    /// A u32: the workgroups that have started.
+    pub const STARTED: u32 = 8;
+    /// A u32: the blocks that wait in `cudaCGSynchronize`.
+    pub const ARRIVED: u32 = 12;
+    /// A u32: how often they have all met there.
+    pub const MEETINGS: u32 = 16;
+    /// The three u32 sizes of the grid.
+    pub const SHAPE: u32 = 20;
+    /// A u64: how often a workgroup looks for the others to start, before it faults.
+    pub const PATIENCE: u32 = 32;
+    /// The size of the workspace.
+    pub const BYTES: u32 = 40;
+
+    /// How many blocks share a workgroup under [`Options::pack_blocks`](crate::options::Options::pack_blocks).
+    pub const PACKED_BLOCKS: u32 = 16;
+    /// Each of those has its dynamic shared memory rounded up to a multiple of this.
+    pub const PACKED_SHARED_STEP: u32 = 1024;
 }

@@ -168,6 +168,8 @@ pub enum HiddenArgument {
     /// Eight bytes: the device address of eight zeroed bytes that no other running launch uses. The kernel leaves them
     /// zero, so one set serves a whole in-order queue.
     BlockCounter,
+    /// Eight bytes: the device address of a cooperative launch's own [workspace](crate::host::grid), or else zero.
+    GridWorkspace,
 }
 
 /// The size of the memory behind [`HiddenArgument::LockTable`].

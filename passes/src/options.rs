@@ -15,6 +15,9 @@ pub struct Options {
     pub block: Option<[u32; 3]>,
     /// Specialises the kernels on clusters of this many blocks in each dimension, which every launch must then have.
     pub cluster: Option<[u32; 3]>,
+    /// With a `block` of one warp, makes each workgroup run [several blocks](crate::host::grid::PACKED_BLOCKS) of a
+    /// cooperative launch. The workgroups then lie along `x`.
+    pub pack_blocks: bool,
     /// Lets a device that flushes f32 subnormals do so, which is faster and not what PTX defines.
     pub allow_flushed_subnormals: bool,
     /// The bytes per thread for recursive calls and `alloca`.
@@ -43,6 +46,7 @@ impl Default for Options {
             target: Target::default(),
             kernels: Vec::new(),
             block: None,
+            pack_blocks: false,
             cluster: None,
             allow_flushed_subnormals: false,
             stack_bytes: 4096,

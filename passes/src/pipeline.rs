@@ -19,8 +19,8 @@ use crate::transform::calls::{context, exits, faults, inline, procedures, recurs
 use crate::transform::cleanup::{blocks, clean_up, polish, remove_dead_code};
 use crate::transform::control::{edges, reducible};
 use crate::transform::memory::{layout, pointers, promote, reserved, state_spaces};
-use crate::transform::opaque;
 use crate::transform::optimise::{self, fences, indices, remainders};
+use crate::transform::{cooperative, opaque};
 
 /// One step from IR to IR.
 pub enum Pass {
@@ -47,6 +47,7 @@ impl Pass {
 
 const PASSES: &[(&str, Pass)] = &[
     ("procedures", Whole(procedures::instantiate_procedures)),
+    ("cooperative", Whole(cooperative::prepare_grid)),
     ("promote", EachFunction(promote)),
     ("stack", Whole(stack::pass_stack)),
     ("recursion", MayRefuse(recursion::flatten_recursion)),

@@ -125,6 +125,8 @@ pub enum LaunchError {
     ClusterGrid { grid: [u32; 3], cluster: [u32; 3] },
     #[error("a cluster runs as one workgroup, and needs {needed} {what} where this device has {limit}")]
     ClusterResources { what: &'static str, needed: u64, limit: u32 },
+    #[error("the cooperative grid has {blocks} blocks, but this device runs at most {limit} of them at once")]
+    Cooperative { blocks: u64, limit: u32 },
     #[error("the kernel takes {expected} arguments, not {given}")]
     ArgumentCount { expected: usize, given: usize },
     #[error("argument {index} (`{name}`) takes {expected} bytes, not {given}")]

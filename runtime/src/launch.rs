@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ptx::manifest::{self, ArgumentKind, Cluster, HiddenArgument};
 
 use crate::backend::Value;
+use crate::cooperative::Cooperation;
 use crate::module::{Built, Variant, check_block, fits, max_threads};
 use crate::queue::{Argument, Command, Queue};
 use crate::services::Submission;
@@ -88,11 +89,14 @@ pub(crate) fn submit<'a>(
     queue: &Arc<Queue>,
     kernel: &Kernel,
     launch: &Launch,
+    cooperation: Cooperation,
     value: impl Fn(usize, &manifest::Argument) -> &'a [u8],
 ) -> Result<()> {
     launch.check(kernel)?;
-    let call = Call { queue, kernel, launch };
-    let (context, variant) = (kernel.module().context(), call.variant()?);
+    let (context, Cooperation { workspace, is_packed }) = (kernel.module().context(), cooperation);
+    let workgroups = if is_packed { launch.packed() } else { *launch };
+    let call = Call { queue, kernel, launch: workgroups, dynamic_shared: launch.shared_bytes, workspace };
+    let variant = if is_packed { kernel.packed_variant(launch.block) } else { call.variant() }?;
     let (mut arguments, mut submission) = (parameters(kernel.manifest(), value)?, Submission::default());
     let command = if call.is_sure_to_fit(&variant.planned) && variant.is_built_in_background() {
         call.add_hidden_arguments(&variant.planned, &mut arguments, &mut submission)?;
@@ -130,7 +134,11 @@ fn parameters<'a>(
 struct Call<'a> {
     queue: &'a Arc<Queue>,
     kernel: &'a Kernel,
-    launch: &'a Launch,
+    /// Of its workgroups, which are its blocks unless those are packed.
+    launch: Launch,
+    /// Of one block.
+    dynamic_shared: u32,
+    workspace: u64,
 }
 
 impl Call<'_> {
@@ -191,9 +199,10 @@ impl Call<'_> {
 
     /// A command that waits for the build. `arguments` are those of the planned form.
     fn once_built(&self, variant: Arc<Variant>, mut arguments: Vec<Argument>) -> Command {
-        let (queue, kernel, launch) = (self.queue.clone(), self.kernel.clone(), *self.launch);
+        let (queue, kernel) = (self.queue.clone(), self.kernel.clone());
+        let Self { launch, dynamic_shared, workspace, .. } = *self;
         Command::Later(Box::new(move || {
-            let call = Call { queue: &queue, kernel: &kernel, launch: &launch };
+            let call = Call { queue: &queue, kernel: &kernel, launch, dynamic_shared, workspace };
             let command = variant.awaited().and_then(|built| {
                 call.check_fit(built)?;
                 if built.manifest.hidden_arguments != variant.planned.hidden_arguments {
@@ -212,7 +221,7 @@ impl Call<'_> {
         arguments: &mut Vec<Argument>,
         submission: &mut Submission,
     ) -> Result<()> {
-        let (&Self { queue, kernel, launch }, context) = (self, self.kernel.module().context());
+        let (&Self { queue, kernel, launch, .. }, context) = (self, self.kernel.module().context());
         for &hidden in &manifest.hidden_arguments {
             let word = match hidden {
                 HiddenArgument::SharedMemory { .. } => {
@@ -220,7 +229,7 @@ impl Call<'_> {
                     continue;
                 }
                 HiddenArgument::DynamicSharedBytes => {
-                    arguments.push(Value::Bytes(&launch.shared_bytes.to_le_bytes()).into());
+                    arguments.push(Value::Bytes(&self.dynamic_shared.to_le_bytes()).into());
                     continue;
                 }
                 HiddenArgument::BlockShape => launch.block.iter().rfold(0, |word, &size| word << 16 | u64::from(size)),
@@ -231,6 +240,7 @@ impl Call<'_> {
                 HiddenArgument::PrintBuffer => context.services().print_buffer(queue, submission)?,
                 HiddenArgument::Heap => context.services().heap()?,
                 HiddenArgument::LockTable => context.services().lock_table()?,
+                HiddenArgument::GridWorkspace => self.workspace,
                 HiddenArgument::BlockCounter => context.services().block_counter(queue)?,
             };
             arguments.push(Value::Bytes(&word.to_le_bytes()).into());

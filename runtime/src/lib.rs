@@ -33,6 +33,7 @@ mod code;
 mod compile;
 mod config;
 mod context;
+mod cooperative;
 mod device;
 mod environment;
 mod error;

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use parking_lot::Mutex;
+
 use crate::backend::Timing;
+use crate::cooperative::{self, Cooperation};
 use crate::launch;
 use crate::queue::{Command, Point, Queue};
 use crate::{Buffer, Context, Error, Kernel, Launch, LaunchError, MemoryKind, Result};
@@ -14,6 +17,8 @@ pub struct Stream {
     queue: Arc<Queue>,
     /// Whether a pending command may write to host memory outside all buffers.
     may_write_host: AtomicBool,
+    /// Keeps two threads from mixing the steps of their cooperative launches.
+    cooperating: Mutex<()>,
     context: Context,
 }
 
@@ -21,7 +26,12 @@ impl Context {
     /// A new stream. It is ordered with no other.
     pub fn stream(&self) -> Result<Stream> {
         self.status()?;
-        Ok(Stream { queue: self.memory().new_queue()?, may_write_host: false.into(), context: self.clone() })
+        Ok(Stream {
+            queue: self.memory().new_queue()?,
+            may_write_host: false.into(),
+            cooperating: Mutex::new(()),
+            context: self.clone(),
+        })
     }
 }
 
@@ -49,7 +59,7 @@ impl Stream {
             }
         }
         self.accept(kernel)?;
-        launch::submit(&self.queue, kernel, launch, |index, _| arguments[index])?;
+        launch::submit(&self.queue, kernel, launch, Cooperation::default(), |index, _| arguments[index])?;
         self.context.memory().note_uses(&self.queue, arguments.iter().flat_map(|bytes| words(bytes)));
         Ok(())
     }
@@ -59,12 +69,46 @@ impl Stream {
     /// # Safety
     /// As for [`Stream::launch`].
     pub unsafe fn launch_packed(&self, kernel: &Kernel, launch: &Launch, parameters: &[u8]) -> Result<()> {
+        self.submit_packed(kernel, launch, Cooperation::default(), parameters)
+    }
+
+    /// Like [`Stream::launch_packed`], with all blocks running at once. There may be [`Kernel::resident_blocks`] for
+    /// each compute unit.
+    ///
+    /// # Safety
+    /// As for [`Stream::launch`].
+    pub unsafe fn launch_cooperative(&self, kernel: &Kernel, launch: &Launch, parameters: &[u8]) -> Result<()> {
+        launch.check_cooperative(kernel)?;
+        if kernel.resident_blocks(1, 0).is_none() {
+            return self.submit_packed(kernel, launch, Cooperation::default(), parameters);
+        }
+        let device = self.context.device().info();
+        let start = launch.workspace(device);
+        let workspace = self.context.allocate(MemoryKind::Device, start.len() as u64)?;
+        self.send(workspace.address(), start)?;
+        let cooperation = Cooperation { workspace: workspace.address(), is_packed: launch.needs_packing(device) };
+        let _cooperating = self.cooperating.lock();
+        let before = self.queue.call(|_| cooperative::take_turn());
+        let submitted = self.submit_packed(kernel, launch, cooperation, parameters);
+        let after = self.queue.call(|_| cooperative::end_turn());
+        submitted.and_then(|()| after.or(before).wait())
+    }
+
+    fn submit_packed(
+        &self,
+        kernel: &Kernel,
+        launch: &Launch,
+        cooperation: Cooperation,
+        parameters: &[u8],
+    ) -> Result<()> {
         let expected = kernel.parameter_bytes();
         if parameters.len() < expected as usize {
             return Err(LaunchError::ParameterBytes { expected, given: parameters.len() }.into());
         }
         self.accept(kernel)?;
-        launch::submit(&self.queue, kernel, launch, |_, at| &parameters[at.offset as usize..][..at.size as usize])?;
+        launch::submit(&self.queue, kernel, launch, cooperation, |_, at| {
+            &parameters[at.offset as usize..][..at.size as usize]
+        })?;
         self.context.memory().note_uses(&self.queue, words(&parameters[..expected as usize]));
         Ok(())
     }

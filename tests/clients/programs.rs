@@ -94,6 +94,11 @@ fn virtual_memory_is_mapped_and_work_crosses_its_seams() {
 }
 
 #[test]
+fn cooperative_grids_meet_at_their_barriers() {
+    passes("cooperative.cu", &[], "", &["cudaErrorLaunchFailure"]);
+}
+
+#[test]
 fn streams_write_values_and_wait_for_them() {
     passes("values.cu", &[], "", &[]);
 }

@@ -14,6 +14,9 @@ pub(crate) const REGISTERS_PER_THREAD: u32 = 32;
 pub const ALIGNMENT: u32 = 256;
 pub(crate) const WARP_SIZE: u32 = 32;
 
+/// No driver gives this figure, so it is a low estimate.
+pub(crate) const MAX_BLOCKS_PER_MULTIPROCESSOR: u32 = 16;
+
 /// Stands in for a figure that the driver does not give, and that programs divide by.
 fn or_nominal(reported: u64, nominal: u32) -> u32 {
     if reported == 0 { nominal } else { reported.try_into().unwrap_or(u32::MAX) }
@@ -40,11 +43,6 @@ impl Device {
         self.info().shared_bytes.min(multiprocessor_limit())
     }
 
-    /// A CPU core runs one block at a time. No driver gives the figure for a GPU, so that one is a low estimate.
-    pub(crate) fn blocks_per_multiprocessor(&self) -> u32 {
-        if self.info().kind == DeviceKind::Gpu { 16 } else { 1 }
-    }
-
     pub fn attribute(&self, attribute: CUdevice_attribute) -> i32 {
         let info = self.info();
         let [pci_domain, pci_bus, pci_device] = info.pci.unwrap_or_default();
@@ -62,7 +60,7 @@ impl Device {
             CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK => self.default_shared_bytes(),
             CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => self.max_shared_bytes(),
             CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR => self.multiprocessor_shared_bytes(),
-            CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR => self.blocks_per_multiprocessor(),
+            CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR => MAX_BLOCKS_PER_MULTIPROCESSOR,
             CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK | CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR => {
                 REGISTERS_PER_BLOCK
             }
@@ -85,6 +83,7 @@ impl Device {
 
             CU_DEVICE_ATTRIBUTE_GPU_OVERLAP
             | CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS
+            | CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH
             | CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT
             | CU_DEVICE_ATTRIBUTE_GLOBAL_L1_CACHE_SUPPORTED
             | CU_DEVICE_ATTRIBUTE_LOCAL_L1_CACHE_SUPPORTED

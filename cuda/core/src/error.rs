@@ -110,6 +110,7 @@ impl From<runtime::Error> for Error {
             Unsupported(_) => CUDA_ERROR_NOT_SUPPORTED.because(error),
             Build { .. } => CUDA_ERROR_INVALID_PTX.explained(error),
             Launch(LaunchError::Resources { .. }) => CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES.because(error),
+            Launch(LaunchError::Cooperative { .. }) => CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE.because(error),
             Launch(LaunchError::Grid { .. } | LaunchError::Block { .. } | LaunchError::Threads { .. }) => {
                 cudaError::cudaErrorInvalidConfiguration.because(error)
             }
@@ -130,6 +131,7 @@ impl From<runtime::Error> for Error {
                 FaultKind::BadFunctionPointer => CUDA_ERROR_INVALID_PC.explained(fault),
                 FaultKind::Trap | FaultKind::Breakpoint => CUDA_ERROR_LAUNCH_FAILED.explained(fault),
                 FaultKind::SurfaceBounds => CUDA_ERROR_ILLEGAL_ADDRESS.explained(fault),
+                FaultKind::AbsentBlocks => CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE.explained(fault),
                 FaultKind::Assertion => CUDA_ERROR_ASSERT.explained(fault),
                 FaultKind::StackOverflow => CUDA_ERROR_HARDWARE_STACK_ERROR.explained(fault),
             },
@@ -154,6 +156,7 @@ pub fn describe(code: CUresult) -> &'static CStr {
         CUDA_ERROR_PEER_ACCESS_UNSUPPORTED => c"there is no peer device",
         CUDA_ERROR_INVALID_PTX => c"the PTX could not be translated",
         CUDA_ERROR_FILE_NOT_FOUND => c"the file cannot be read",
+        CUDA_ERROR_OPERATING_SYSTEM => c"a call of the operating system failed",
         CUDA_ERROR_INVALID_HANDLE => c"invalid handle",
         CUDA_ERROR_ILLEGAL_STATE => c"the object is not in a state for this call",
         CUDA_ERROR_NOT_FOUND => c"no such name",
@@ -168,6 +171,7 @@ pub fn describe(code: CUresult) -> &'static CStr {
         CUDA_ERROR_HARDWARE_STACK_ERROR => c"a kernel overflowed its stack",
         CUDA_ERROR_INVALID_PC => c"a kernel called through a bad function pointer",
         CUDA_ERROR_LAUNCH_FAILED => c"a kernel trapped, or the device failed",
+        CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE => c"too many blocks in a cooperative launch",
         CUDA_ERROR_NOT_PERMITTED => c"operation not permitted",
         CUDA_ERROR_NOT_SUPPORTED => c"ptx2spv does not support this on this device",
         CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED => c"the call is not allowed during capture",

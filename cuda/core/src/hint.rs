@@ -12,9 +12,7 @@ pub type Value = [u32; size_of::<CUlaunchAttributeValue>() / 4];
 /// Fails unless a plain launch honours the attribute.
 pub fn require_harmless(id: CUlaunchAttributeID, value: &Value) -> Result {
     let is_harmless = match id {
-        CU_LAUNCH_ATTRIBUTE_COOPERATIVE
-        | CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE
-        | CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE => value[0] == 0,
+        CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE | CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE => value[0] == 0,
         // A cluster of one block is no cluster.
         CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION => value[..3].iter().all(|&size| size <= 1),
         // Hints on caches and scheduling, and leave to start early.

@@ -13,6 +13,7 @@ pub struct Launch {
     function: Arc<Function>,
     shape: Shape,
     parameters: Vec<u8>,
+    is_cooperative: bool,
 }
 
 impl Launch {
@@ -29,7 +30,26 @@ impl Launch {
         let len = function.kernel.parameter_bytes() as usize;
         CUDA_ERROR_INVALID_VALUE.unless(parameters.len() >= len)?;
         parameters.truncate(len);
-        Ok(Self { function, shape, parameters })
+        Ok(Self { function, shape, parameters, is_cooperative: false })
+    }
+
+    /// A cooperative launch may have as many blocks as its occupancy gives the device.
+    pub fn set_cooperative(&mut self, is_cooperative: bool) -> Result {
+        let Shape { grid, block, shared_bytes } = self.shape;
+        if is_cooperative {
+            let blocks = grid.map(u64::from).iter().product();
+            let each = self.function.active_blocks(block.iter().product(), shared_bytes.into());
+            let limit = each * self.function.device.info().compute_units;
+            if blocks > limit.into() {
+                return Err(runtime::Error::from(runtime::LaunchError::Cooperative { blocks, limit }).into());
+            }
+        }
+        self.is_cooperative = is_cooperative;
+        Ok(())
+    }
+
+    pub fn is_cooperative(&self) -> bool {
+        self.is_cooperative
     }
 
     /// The same in the clusters that an `earlier` launch asked for, which new parameters of a graph's node keep.
@@ -53,8 +73,10 @@ impl Launch {
     }
 
     pub(crate) fn run(&self, stream: &runtime::Stream) -> Result {
+        let launch =
+            if self.is_cooperative { runtime::Stream::launch_cooperative } else { runtime::Stream::launch_packed };
         // SAFETY: The promise of whoever made it.
-        Ok(unsafe { stream.launch_packed(&self.function.kernel, &self.shape, &self.parameters) }?)
+        Ok(unsafe { launch(stream, &self.function.kernel, &self.shape, &self.parameters) }?)
     }
 }
 

@@ -1,6 +1,9 @@
-//! How many blocks fit a multiprocessor, by the limits that the device's attributes give.
+//! How many blocks fit a multiprocessor, by the limits that the device's attributes give. If the blocks may wait for one
+//! another, it is no more than the device is sure to run at once.
 
-use crate::attribute::WARP_SIZE;
+use runtime::DeviceKind;
+
+use crate::attribute::{MAX_BLOCKS_PER_MULTIPROCESSOR, WARP_SIZE};
 use crate::error::*;
 use crate::module::Function;
 
@@ -12,7 +15,8 @@ impl Function {
         let shared = self.static_shared() + dynamic_shared as u32;
         let by_threads = (self.device.info().max_threads / threads.next_multiple_of(WARP_SIZE)).max(1);
         let by_shared = self.device.multiprocessor_shared_bytes() / shared.max(1);
-        by_threads.min(by_shared).min(self.device.blocks_per_multiprocessor())
+        let usual = if self.device.info().kind == DeviceKind::Gpu { MAX_BLOCKS_PER_MULTIPROCESSOR } else { 1 };
+        by_threads.min(by_shared).min(self.kernel.resident_blocks(threads, dynamic_shared as u32).unwrap_or(usual))
     }
 
     /// The smallest grid that fills the device, and the block of at most `limit` threads that fills it best.
@@ -28,7 +32,7 @@ impl Function {
     /// The dynamic shared memory that each of so many blocks on a multiprocessor can have.
     pub fn available_dynamic_shared(&self, blocks: u32, threads: u32) -> Result<u32> {
         CUDA_ERROR_INVALID_VALUE.unless((1..=self.active_blocks(threads, 0)).contains(&blocks))?;
-        let share = self.device.multiprocessor_shared_bytes() / blocks - self.static_shared();
-        Ok(share.min(self.max_dynamic_shared()))
+        let sizes = Vec::from_iter(1..=self.max_dynamic_shared());
+        Ok(sizes.partition_point(|&bytes| self.active_blocks(threads, bytes.into()) >= blocks) as u32)
     }
 }

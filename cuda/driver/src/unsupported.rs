@@ -67,28 +67,28 @@ unsupported! {
     cuGraphicsVDPAURegisterOutputSurface cuGraphicsVDPAURegisterVideoSurface cuGreenCtxCreate cuGreenCtxDestroy
     cuGreenCtxGetDevResource cuGreenCtxGetId cuGreenCtxRecordEvent cuGreenCtxStreamCreate cuGreenCtxWaitEvent
     cuImportExternalMemory cuImportExternalSemaphore cuIpcCloseMemHandle cuIpcGetEventHandle cuIpcGetMemHandle
-    cuIpcOpenEventHandle cuIpcOpenMemHandle cuIpcOpenMemHandle_v2@11000 cuLaunch cuLaunchCooperativeKernel+_ptsz
-    cuLaunchCooperativeKernelMultiDevice cuLaunchGrid cuLaunchGridAsync cuLibraryGetUnifiedFunction cuLinkAddData
-    cuLinkAddFile cuLinkCreate cuLogicalEndpointAddDevice cuLogicalEndpointBindAddr cuLogicalEndpointBindMem
-    cuLogicalEndpointCreate cuLogicalEndpointDestroy cuLogicalEndpointExport cuLogicalEndpointGetLimits
-    cuLogicalEndpointIdRelease cuLogicalEndpointIdReserve cuLogicalEndpointImport cuLogicalEndpointQuery
-    cuLogicalEndpointUnbind cuLogsCurrent cuLogsDumpToFile cuLogsDumpToMemory cuLogsRegisterCallback
-    cuLogsUnregisterCallback cuMemAlloc cuMemAllocHost cuMemAllocPitch cuMemBatchDecompressAsync+_ptsz
-    cuMemDiscardAndPrefetchBatchAsync+_ptsz cuMemDiscardBatchAsync+_ptsz cuMemExportToShareableHandle cuMemFree
-    cuMemGetAddressRange cuMemGetHandleForAddressRange cuMemGetInfo cuMemGetLocationInfo cuMemHostGetDevicePointer
-    cuMemHostRegister cuMemImportFromShareableHandle cuMemMapArrayAsync+_ptsz cuMemPoolExportPointer
-    cuMemPoolExportToShareableHandle cuMemPoolImportFromShareableHandle cuMemPoolImportPointer
-    cuMemPrefetchBatchAsync+_ptsz cuMemcpy2D cuMemcpy2DAsync cuMemcpy2DUnaligned cuMemcpy3D cuMemcpy3DAsync
-    cuMemcpy3DBatchAsync+_ptsz cuMemcpy3DBatchAsync_v2@13000+_ptsz cuMemcpy3DPeer+_ptds cuMemcpy3DPeerAsync+_ptsz
-    cuMemcpy3DWithAttributesAsync+_ptsz cuMemcpyAtoA cuMemcpyAtoD cuMemcpyAtoH cuMemcpyAtoHAsync cuMemcpyDtoA
-    cuMemcpyDtoD cuMemcpyDtoDAsync cuMemcpyDtoH cuMemcpyDtoHAsync cuMemcpyHtoA cuMemcpyHtoAAsync cuMemcpyHtoD
-    cuMemcpyHtoDAsync cuMemcpyWithAttributesAsync+_ptsz cuMemsetD16 cuMemsetD2D16 cuMemsetD2D32 cuMemsetD2D8 cuMemsetD32
-    cuMemsetD8 cuMipmappedArrayGetMemoryRequirements cuMipmappedArrayGetSparseProperties cuModuleGetGlobal
-    cuMulticastAddDevice cuMulticastBindAddr cuMulticastBindAddr_v2@13010 cuMulticastBindMem cuMulticastBindMem_v2@13010
-    cuMulticastCreate cuMulticastGetGranularity cuMulticastUnbind cuParamSetSize cuParamSetf cuParamSeti cuParamSetv
-    cuProfilerInitialize cuSignalExternalSemaphoresAsync+_ptsz cuStreamBeginCapture+_ptsz
-    cuStreamBeginCaptureToCig+_ptsz cuStreamBeginRecaptureToGraph+_ptsz cuStreamDestroy cuStreamEndCaptureToCig+_ptsz
-    cuStreamGetDevResource+_ptsz cuStreamGetGreenCtx cuTensorMapEncodeIm2colWide cuTensorMapSetAllocationClass
-    cuTexRefCreate cuTexRefDestroy cuTexRefGetAddress cuTexRefSetAddress cuTexRefSetAddress2D cuVDPAUCtxCreate
-    cuVDPAUCtxCreate_v2@3020 cuVDPAUGetDevice cuWGLGetDevice cuWaitExternalSemaphoresAsync+_ptsz
+    cuIpcOpenEventHandle cuIpcOpenMemHandle cuIpcOpenMemHandle_v2@11000 cuLaunch cuLaunchCooperativeKernelMultiDevice
+    cuLaunchGrid cuLaunchGridAsync cuLibraryGetUnifiedFunction cuLinkAddData cuLinkAddFile cuLinkCreate
+    cuLogicalEndpointAddDevice cuLogicalEndpointBindAddr cuLogicalEndpointBindMem cuLogicalEndpointCreate
+    cuLogicalEndpointDestroy cuLogicalEndpointExport cuLogicalEndpointGetLimits cuLogicalEndpointIdRelease
+    cuLogicalEndpointIdReserve cuLogicalEndpointImport cuLogicalEndpointQuery cuLogicalEndpointUnbind cuLogsCurrent
+    cuLogsDumpToFile cuLogsDumpToMemory cuLogsRegisterCallback cuLogsUnregisterCallback cuMemAlloc cuMemAllocHost
+    cuMemAllocPitch cuMemBatchDecompressAsync+_ptsz cuMemDiscardAndPrefetchBatchAsync+_ptsz cuMemDiscardBatchAsync+_ptsz
+    cuMemExportToShareableHandle cuMemFree cuMemGetAddressRange cuMemGetHandleForAddressRange cuMemGetInfo
+    cuMemGetLocationInfo cuMemHostGetDevicePointer cuMemHostRegister cuMemImportFromShareableHandle
+    cuMemMapArrayAsync+_ptsz cuMemPoolExportPointer cuMemPoolExportToShareableHandle cuMemPoolImportFromShareableHandle
+    cuMemPoolImportPointer cuMemPrefetchBatchAsync+_ptsz cuMemcpy2D cuMemcpy2DAsync cuMemcpy2DUnaligned cuMemcpy3D
+    cuMemcpy3DAsync cuMemcpy3DBatchAsync+_ptsz cuMemcpy3DBatchAsync_v2@13000+_ptsz cuMemcpy3DPeer+_ptds
+    cuMemcpy3DPeerAsync+_ptsz cuMemcpy3DWithAttributesAsync+_ptsz cuMemcpyAtoA cuMemcpyAtoD cuMemcpyAtoH
+    cuMemcpyAtoHAsync cuMemcpyDtoA cuMemcpyDtoD cuMemcpyDtoDAsync cuMemcpyDtoH cuMemcpyDtoHAsync cuMemcpyHtoA
+    cuMemcpyHtoAAsync cuMemcpyHtoD cuMemcpyHtoDAsync cuMemcpyWithAttributesAsync+_ptsz cuMemsetD16 cuMemsetD2D16
+    cuMemsetD2D32 cuMemsetD2D8 cuMemsetD32 cuMemsetD8 cuMipmappedArrayGetMemoryRequirements
+    cuMipmappedArrayGetSparseProperties cuModuleGetGlobal cuMulticastAddDevice cuMulticastBindAddr
+    cuMulticastBindAddr_v2@13010 cuMulticastBindMem cuMulticastBindMem_v2@13010 cuMulticastCreate
+    cuMulticastGetGranularity cuMulticastUnbind cuParamSetSize cuParamSetf cuParamSeti cuParamSetv cuProfilerInitialize
+    cuSignalExternalSemaphoresAsync+_ptsz cuStreamBeginCapture+_ptsz cuStreamBeginCaptureToCig+_ptsz
+    cuStreamBeginRecaptureToGraph+_ptsz cuStreamDestroy cuStreamEndCaptureToCig+_ptsz cuStreamGetDevResource+_ptsz
+    cuStreamGetGreenCtx cuTensorMapEncodeIm2colWide cuTensorMapSetAllocationClass cuTexRefCreate cuTexRefDestroy
+    cuTexRefGetAddress cuTexRefSetAddress cuTexRefSetAddress2D cuVDPAUCtxCreate cuVDPAUCtxCreate_v2@3020
+    cuVDPAUGetDevice cuWGLGetDevice cuWaitExternalSemaphoresAsync+_ptsz
 }

@@ -92,9 +92,6 @@ fn hints_are_accepted_and_read_back() {
         let node = get(|node| cuGraphGetNodes(graph, node, &mut 1));
         ok(cuGraphKernelNodeSetAttribute(node, window, &value));
         assert_eq!(get(|value| cuGraphKernelNodeGetAttribute(node, window, value)).accessPolicyWindow.num_bytes, 4096);
-        value.cooperative = 1;
-        let cooperative = cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &value);
-        assert_eq!(cooperative, CUDA_ERROR_NOT_SUPPORTED);
     });
 }
 

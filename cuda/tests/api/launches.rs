@@ -35,7 +35,8 @@ fn all_three_forms_pass_the_same_parameters() {
         assert_eq!(download(data), [1122, 2122]);
 
         (*configuration.attrs).value.cooperative = 1;
-        assert_eq!(cuLaunchKernelEx(&configuration, kernel, null_mut(), extra), CUDA_ERROR_NOT_SUPPORTED);
+        let crowd = CUlaunchConfig { gridDimX: 1 << 20, ..configuration };
+        assert_eq!(cuLaunchKernelEx(&crowd, kernel, null_mut(), extra), CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
         *size = 17;
         for extra in [extra, null_mut()] {
             assert_eq!(

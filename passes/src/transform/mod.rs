@@ -3,6 +3,7 @@
 pub mod calls;
 pub mod cleanup;
 pub mod control;
+pub mod cooperative;
 pub mod memory;
 pub mod opaque;
 pub mod optimise;

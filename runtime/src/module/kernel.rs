@@ -55,6 +55,8 @@ struct Known {
     ceded_bytes: u32,
     shaped: Vec<([u32; 3], Arc<Variant>)>,
     general: Option<Arc<Variant>>,
+    /// For cooperative launches whose blocks share workgroups.
+    packed: Vec<([u32; 3], Arc<Variant>)>,
 }
 
 impl Known {
@@ -206,6 +208,19 @@ impl Kernel {
         is_more
     }
 
+    pub(crate) fn packed_variant(&self, block: [u32; 3]) -> Result<Arc<Variant>> {
+        let packed = &mut self.known().packed;
+        if let Some((_, variant)) = packed.iter().find(|(shape, _)| *shape == block) {
+            return Ok(variant.clone());
+        }
+        let options = ptx::Options {
+            pack_blocks: true,
+            shared_limit: Some(0),
+            ..options(self.module.context(), Some(block), None)
+        };
+        Ok(packed.push_mut((block, Variant::new(self.module.code(), &self.manifest().name, options)?)).1.clone())
+    }
+
     fn check_block(&self, block: [u32; 3]) -> Result<(), LaunchError> {
         check_block(self.manifest(), self.module.context().device().info(), block)
     }
@@ -223,6 +238,7 @@ impl Kernel {
         }
         let has_failed = |variant: &Variant| matches!(variant.outcome(), Some(Err(_)));
         known.shaped.retain(|(_, variant)| !has_failed(variant));
+        known.packed.retain(|(_, variant)| !has_failed(variant));
         known.general.take_if(|variant| has_failed(variant));
         known
     }

@@ -90,7 +90,7 @@ impl Module {
         Some((self.block_address() + variable.offset, variable))
     }
 
-    fn code(&self) -> &ModuleCode {
+    pub(crate) fn code(&self) -> &ModuleCode {
         &self.0.code
     }
 

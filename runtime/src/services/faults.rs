@@ -55,6 +55,9 @@ impl FaultRecord {
                 "it called through a pointer that is not to a function with the call's parameters".to_owned()
             }
             FaultKind::SurfaceBounds => "an access with `.trap` lay outside its surface".to_owned(),
+            FaultKind::AbsentBlocks => {
+                "the device did not start all blocks of the cooperative launch at once; try fewer".to_owned()
+            }
             FaultKind::StackOverflow => format!(
                 "stack overflow; a thread has {detail} bytes, which --stack-bytes or CU_LIMIT_STACK_SIZE can raise"
             ),

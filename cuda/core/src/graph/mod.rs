@@ -18,11 +18,12 @@ use self::user_object::References;
 pub use self::user_object::UserObject;
 use crate::error::*;
 use crate::handle::{Handle, Object, ROOT};
-use crate::hint::Hints;
+use crate::hint::{self, Hints};
 use crate::launch::Launch;
 use crate::operation::Operation;
 use crate::process;
 use crate::sys::CUgraphNodeType;
+use crate::sys::CUlaunchAttributeID::{self, CU_LAUNCH_ATTRIBUTE_COOPERATIVE};
 
 pub struct Graph {
     pub handle: Handle<Self>,
@@ -227,11 +228,31 @@ impl Node {
         })
     }
 
-    /// Reads or changes a kernel node's attributes.
-    pub fn with_hints<T>(&self, change: impl FnOnce(&mut Hints) -> Result<T>) -> Result<T> {
-        self.with_vertex(|vertex| {
-            CUDA_ERROR_INVALID_VALUE.unless(matches!(vertex.operation, Operation::Launch(_)))?;
-            change(&mut vertex.hints)
+    pub fn attribute(&self, id: CUlaunchAttributeID) -> Result<hint::Value> {
+        self.with_kernel(|launch, hints| match id {
+            CU_LAUNCH_ATTRIBUTE_COOPERATIVE => {
+                Ok(std::array::from_fn(|word| (word == 0 && launch.is_cooperative()).into()))
+            }
+            _ => hints.get(id),
+        })
+    }
+
+    pub fn set_attribute(&self, id: CUlaunchAttributeID, value: hint::Value) -> Result {
+        self.with_kernel(|launch, hints| match id {
+            CU_LAUNCH_ATTRIBUTE_COOPERATIVE => launch.set_cooperative(value[0] != 0),
+            _ => hints.set(id, value),
+        })
+    }
+
+    pub fn copy_attributes(&self, from: &Self) -> Result {
+        let (is_cooperative, copy) = from.with_kernel(|launch, hints| Ok((launch.is_cooperative(), hints.clone())))?;
+        self.with_kernel(|launch, hints| launch.set_cooperative(is_cooperative).map(|()| *hints = copy))
+    }
+
+    fn with_kernel<T>(&self, change: impl FnOnce(&mut Launch, &mut Hints) -> Result<T>) -> Result<T> {
+        self.with_vertex(|vertex| match &mut vertex.operation {
+            Operation::Launch(launch) => change(launch, &mut vertex.hints),
+            _ => Err(CUDA_ERROR_INVALID_VALUE.into()),
         })
     }
 

@@ -30,7 +30,7 @@ unsafe fn launch(kernel: In<cudaKernelNodeParams>) -> Result<Operation> {
     let kernel = kernel.get()?;
     let function = Function::here(registry::function(kernel.func.addr())?)?;
     let shape = shape(kernel.gridDim, kernel.blockDim, kernel.sharedMemBytes as usize)?;
-    crate::launch::operation(function, shape, kernel.kernelParams.cast(), kernel.extra.cast())
+    crate::launch::prepare(function, shape, kernel.kernelParams.cast(), kernel.extra.cast()).map(Operation::Launch)
 }
 
 unsafe fn tagged(parameters: Tagged) -> Result<Operation> {

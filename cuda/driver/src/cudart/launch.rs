@@ -13,7 +13,7 @@ use sys::{CUjit_option, CUlibraryOption};
 use super::prelude::*;
 use super::registry::{function, kernel};
 use crate::function::*;
-use crate::launch::{NO_CLUSTER, Pointers, asked_cluster, launch};
+use crate::launch::{Grouping, Pointers, launch};
 use crate::library::*;
 
 /// What stands between `<<<` and `>>>`.
@@ -31,11 +31,11 @@ pub fn shape(grid: dim3, block: dim3, shared_bytes: usize) -> Result<Shape> {
     Ok(Shape { grid, block, shared_bytes: shared_bytes.try_into().map_err(|_| CUDA_ERROR_INVALID_VALUE)? })
 }
 
-/// The shape and the cluster of a launch.
-unsafe fn configured(config: In<rt::cudaLaunchConfig_t>) -> Result<(Shape, [u32; 3])> {
+/// The shape and the grouping of a launch.
+unsafe fn configured(config: In<rt::cudaLaunchConfig_t>) -> Result<(Shape, Grouping)> {
     let config = config.get()?;
-    let cluster = asked_cluster(config.attrs.cast(), config.numAttrs)?;
-    Ok((shape(config.gridDim, config.blockDim, config.dynamicSmemBytes)?, cluster))
+    let grouping = Grouping::of(config.attrs.cast(), config.numAttrs)?;
+    Ok((shape(config.gridDim, config.blockDim, config.dynamicSmemBytes)?, grouping))
 }
 
 /// The two APIs number them alike, but for the last.
@@ -71,18 +71,30 @@ api!(
 
     #[per_thread("_ptsz")]
     fn cudaLaunchKernel(entry: usize, grid: dim3, block: dim3, list: Pointers, shared: usize, stream: Handle<Stream>) {
-        launch(function(entry)?, shape(grid, block, shared)?, NO_CLUSTER, stream, list, null())
+        launch(function(entry)?, shape(grid, block, shared)?, Grouping::PLAIN, stream, list, null())
+    }
+
+    #[per_thread("_ptsz")]
+    fn cudaLaunchCooperativeKernel(
+        entry: usize,
+        grid: dim3,
+        block: dim3,
+        list: Pointers,
+        shared: usize,
+        stream: Handle<Stream>,
+    ) {
+        launch(function(entry)?, shape(grid, block, shared)?, Grouping::COOPERATIVE, stream, list, null())
     }
 
     #[per_thread("_ptsz")]
     fn cudaLaunchKernelExC(config: In<rt::cudaLaunchConfig_t>, entry: usize, list: Pointers) {
-        let (shape, cluster) = configured(config)?;
-        launch(function(entry)?, shape, cluster, handle(config.get()?.stream), list, null())
+        let (shape, grouping) = configured(config)?;
+        launch(function(entry)?, shape, grouping, handle(config.get()?.stream), list, null())
     }
 
     fn cudaOccupancyMaxActiveClusters(clusters: Out<u32>, entry: usize, config: In<rt::cudaLaunchConfig_t>) {
-        let (shape, cluster) = configured(config)?;
-        clusters.set(Function::here(function(entry)?)?.active_clusters(shape, cluster)?)
+        let (shape, grouping) = configured(config)?;
+        clusters.set(Function::here(function(entry)?)?.active_clusters(shape, grouping.cluster)?)
     }
 
     fn cudaOccupancyMaxPotentialClusterSize(blocks: Out<u32>, entry: usize, config: In<rt::cudaLaunchConfig_t>) {

@@ -28,7 +28,7 @@ pub trait Parameters {
 
 unsafe fn launch(kernel: KernelV1, function: Handle<Function>, context: Handle<Context>) -> Result<Operation> {
     let function = Function::resolve(function, || Context::given_or_current(context))?;
-    launch::operation(function, shape!(kernel), kernel.kernelParams.cast(), kernel.extra.cast())
+    launch::prepare(function, shape!(kernel), kernel.kernelParams.cast(), kernel.extra.cast()).map(Operation::Launch)
 }
 
 impl Parameters for In<KernelV1> {
@@ -239,16 +239,15 @@ api!(
     }
 
     fn cuGraphKernelNodeGetAttribute(node: Handle<Node>, id: Raw<CUlaunchAttributeID>, value: Out<hint::Value>) {
-        value.set(node.get()?.with_hints(|hints| hints.get(id.get()?))?)
+        value.set(node.get()?.attribute(id.get()?)?)
     }
 
     fn cuGraphKernelNodeSetAttribute(node: Handle<Node>, id: Raw<CUlaunchAttributeID>, value: In<hint::Value>) {
-        node.get()?.with_hints(|hints| hints.set(id.get()?, value.get()?))
+        node.get()?.set_attribute(id.get()?, value.get()?)
     }
 
     fn cuGraphKernelNodeCopyAttributes(to: Handle<Node>, from: Handle<Node>) {
-        let copy = from.get()?.with_hints(|hints| Ok(hints.clone()))?;
-        to.get()?.with_hints(|hints| Ok(std::mem::replace(hints, copy))).map(drop)
+        to.get()?.copy_attributes(&*from.get()?)
     }
 
     fn cuGraphEventRecordNodeSetEvent(node: Handle<Node>, event: Handle<Event>) {

@@ -59,6 +59,9 @@ pub fn read(b: &Builder, register: SpecialRegister, axis: u8, Shapes { block, cl
         ReservedSmemOffsetEnd => reserved(RESERVED_BYTES),
         ReservedSmemOffsetCap => b.i32(RESERVED_BYTES),
         DynamicSmemSize => b.hidden(HiddenArgument::DynamicSharedBytes),
+        // The toolkit's cooperative groups find their workspace here.
+        Envreg(1) => b.lshr(b.hidden(HiddenArgument::GridWorkspace), 32),
+        Envreg(2) => b.hidden(HiddenArgument::GridWorkspace),
         Pm(_) | Pm64(_) | Envreg(_) | CurrentGraphExec => b.i64(0),
         _ => return unsupported("it describes a part of NVIDIA's GPUs that other devices lack"),
     })

@@ -39,7 +39,7 @@ pub fn invoke(
     result: Type,
 ) -> Converted<Value> {
     if let Callee::Direct(symbol) = callee
-        && linked.function(symbol).body.is_none()
+        && (linked.function(symbol).body.is_none() || library::overrides(linked.function_name(symbol)))
     {
         let name = linked.function_name(symbol);
         let provided =

@@ -1,5 +1,6 @@
 //! The functions that a module declares and the driver provides.
 
+mod grid;
 mod heap;
 mod print;
 
@@ -32,6 +33,10 @@ pub fn call(b: &Builder, name: &str, arguments: &[Value], result: Type) -> Optio
         "__assertfail" => typed(&[I64, I64, Type::I32, I64, I64]).map(|all| {
             fault_with(b, FaultKind::Assertion, Details { number: all[2], texts: [all[0], all[1], all[3]] })
         }),
+        "cudaCGGetIntrinsicHandle" => typed(&[Type::I32]).map(|all| grid::handle(b, all[0])),
+        "cudaCGSynchronize" | "cudaCGSynchronizeGrid" => {
+            typed(&[I64, Type::I32]).map(|all| grid::synchronise(b, all[0]))
+        }
         _ if is_device_runtime(name) && (name.contains("Launch") || name.contains("ParameterBuffer")) => {
             unsupported("a kernel cannot launch another kernel on OpenCL or Level Zero")
         }
@@ -43,6 +48,12 @@ pub fn call(b: &Builder, name: &str, arguments: &[Value], result: Type) -> Optio
         (Type::VOID, _) => b.constant(result, 0),
         _ => b.sext(value, result),
     }))
+}
+
+/// Whether [`call`] serves `name` even if a module defines it. The toolkit's `libcudadevrt.a` defines these by means
+/// that only NVIDIA's driver has.
+pub fn overrides(name: &str) -> bool {
+    matches!(name, "cudaCGGetIntrinsicHandle" | "cudaCGSynchronize" | "cudaCGSynchronizeGrid")
 }
 
 fn is_device_runtime(name: &str) -> bool {

@@ -12,12 +12,19 @@ use crate::backend::{Marker, Program, Queue, Timing};
 
 pub struct ClQueue {
     queue: Owned,
-    /// Where profiling blocks, it is left to this second queue, which is made for the first timed marker.
+    /// Where profiling is slow, it is left to this second queue, which is made for the first timed marker.
     clock: Option<Owned>,
+    /// The event of the last command, if that is a launch on the host. It saves a marker, which is a command too.
+    last_launch: Option<Arc<ClEvent>>,
     context: Arc<ClContext>,
 }
 
 impl ClContext {
+    /// On a CPU it adds about a tenth to each launch.
+    fn profiling_is_slow(&self) -> bool {
+        self.device.profiling_blocks || self.is_host()
+    }
+
     fn new_queue(&self, profiles: bool) -> Result<Owned> {
         let (cl, owner, device) = (self.cl, self.context.handle, self.device.handle);
         let properties =
@@ -44,7 +51,8 @@ impl ClContext {
 
 impl ClQueue {
     pub fn new(context: &Arc<ClContext>) -> Result<Self> {
-        Ok(Self { queue: context.new_queue(!context.device.profiling_blocks)?, clock: None, context: context.clone() })
+        let queue = context.new_queue(!context.profiling_is_slow())?;
+        Ok(Self { queue, clock: None, last_launch: None, context: context.clone() })
     }
 }
 
@@ -59,11 +67,13 @@ impl Queue for ClQueue {
     }
 
     unsafe fn copy(&mut self, to: u64, from: u64, len: usize) -> Result<()> {
+        self.last_launch = None;
         // SAFETY: The caller's promise.
         unsafe { self.context.copy(self.queue.handle, to, from, len) }
     }
 
     unsafe fn fill(&mut self, to: u64, pattern: &[u8], len: usize) -> Result<()> {
+        self.last_launch = None;
         // SAFETY: The caller's promise.
         unsafe { self.context.fill(self.queue.handle, to, pattern, len) }
     }
@@ -74,17 +84,25 @@ impl Queue for ClQueue {
         let local = block.map(|size| size as usize);
         let global: [usize; 3] = std::array::from_fn(|axis| grid[axis] as usize * local[axis]);
         let (global, local) = (global.as_ptr(), local.as_ptr());
+        let mut event = null_mut();
+        let wanted = if self.is_host() { &raw mut event } else { null_mut() };
         // SAFETY: The caller's promise. The arguments' values are taken when the kernel is enqueued.
         unsafe {
             self.context.with_indirect_access(kernel, &mut program.declared, || {
-                call!(cl, clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), null_mut()))
-            })
+                call!(cl, clEnqueueNDRangeKernel(queue, kernel, 3, null(), global, local, 0, null(), wanted))
+            })?;
+            self.last_launch =
+                (!event.is_null()).then(|| Arc::new(ClEvent { cl, event: Owned::new(event, cl.clReleaseEvent) }));
         }
+        Ok(())
     }
 
     fn mark(&mut self, timing: Timing) -> Result<Arc<dyn Marker>> {
+        if let Some(launch) = self.last_launch.take().filter(|_| timing == Timing::Untimed) {
+            return self.flush().map(|()| launch as _);
+        }
         let marker = self.context.marker(self.queue.handle, None)?;
-        if timing == Timing::Untimed || !self.context.device.profiling_blocks {
+        if timing == Timing::Untimed || !self.context.profiling_is_slow() {
             return Ok(Arc::new(marker));
         }
         let clock = self.clock.take().map_or_else(|| self.context.new_queue(true), Ok)?;
@@ -94,6 +112,7 @@ impl Queue for ClQueue {
     }
 
     fn wait_for(&mut self, marker: &Arc<dyn Marker>) -> Result<()> {
+        self.last_launch = None;
         let marker: &ClEvent = marker.downcast()?;
         let (cl, queue) = (self.context.cl, self.queue.handle);
         // SAFETY: The list has one event, which the driver keeps for as long as it needs it.

@@ -10,6 +10,8 @@ use cudarc::cublaslt::sys::{self as lt};
 use crate::gemm::{Case, PRECISIONS, Precision, compute_type};
 use crate::*;
 
+type Activation = fn(f64) -> f64;
+
 /// cudarc declares the types that the two libraries share twice.
 macro_rules! shared {
     ($value:expr) => {{
@@ -65,7 +67,7 @@ fn matmul(handle: lt::cublasLtHandle_t, random: &mut Rng, precision: Precision) 
     // A result of 8 bits is rounded and saturates.
     let case = Case { factors: case.factors.map(|it| if precision[2] == I8 { 2.25 * it } else { it }), ..case };
     let (Case { sizes: [m, n, k], batch, transposes, unit, .. }, [scale, input, output]) = (case, precision);
-    let epilogues: [(_, fn(f64) -> f64); 6] = [
+    let epilogues: [(_, Activation); 6] = [
         (CUBLASLT_EPILOGUE_DEFAULT, |x| x),
         (CUBLASLT_EPILOGUE_BIAS, |x| x),
         (CUBLASLT_EPILOGUE_RELU, |x| x.max(0.)),

@@ -84,6 +84,7 @@ impl Writer<'_> {
         };
         let array = self.module.array(element, window.size);
         let id = self.module.variable(storage_class(window.space), array)?;
+        self.needs.add_variable(storage_class(window.space), id);
         self.builder().decorate(id, Decoration::Alignment, [element.bytes().into()]);
         Ok(id)
     }

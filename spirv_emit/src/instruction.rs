@@ -202,7 +202,7 @@ impl Writer<'_> {
             Builtin::FlatThreadId => unreachable!("the block-shape pass replaces the flat thread id"),
         };
         let variable = self.module.builtin(builtin)?;
-        self.needs.add_input(variable);
+        self.needs.add_variable(rspirv::spirv::StorageClass::Input, variable);
         let (sizes, size) = (self.ty(Type::I64.by(3)), self.ty(Type::I64));
         let all = self.builder().load(sizes, None, variable, None, [])?;
         let one = self.builder().composite_extract(size, None, all, [axis.into()])?;

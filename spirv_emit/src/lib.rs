@@ -17,7 +17,7 @@ use passes::options::Options;
 use passes::target::Capabilities;
 use passes::util::Table;
 use rspirv::binary::Disassemble;
-use rspirv::spirv::{Capability, ExecutionMode, ExecutionModel, Word};
+use rspirv::spirv::{Capability, ExecutionMode, Word};
 
 use crate::module::Module;
 use crate::writer::{Callees, Needs, Routines, Writer};
@@ -51,7 +51,6 @@ impl<'a> Emitter<'a> {
 
         let mut kernel = program.interface;
         let (id, builder) = (ids[FunctionId::KERNEL], &mut self.module.builder);
-        builder.entry_point(ExecutionModel::Kernel, id, &kernel.name, needs.inputs);
         // GPU compilers would fuse what PTX forbids them to; the lowering has fused what it allows.
         builder.execution_mode(id, ExecutionMode::ContractionOff, []);
         if let Some(block) = kernel.required_block {
@@ -65,7 +64,11 @@ impl<'a> Emitter<'a> {
             builder.execution_mode(id, ExecutionMode::SubgroupSize, [size]);
             self.module.require(Capability::SubgroupDispatch, 1);
             needs.capabilities |= Capabilities::SUBGROUPS_32;
+            if program.needs_registers {
+                self.module.annotate(id, "num-thread-per-eu 4");
+            }
         }
+        self.module.entry_points.push((id, kernel.name.clone(), needs.variables));
         self.module.flush_declarations();
         kernel.capabilities |= needs.capabilities;
         kernel

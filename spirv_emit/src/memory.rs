@@ -23,6 +23,7 @@ impl Writer<'_> {
             ir::Op::Lookup { index, table } => {
                 let (items, index) = (self.ids(&function[table]), self.id(index));
                 let (item_pointer, table) = self.module.table(function[value].ty, items);
+                self.needs.add_variable(spirv::StorageClass::UniformConstant, table);
                 let item = self.builder().in_bounds_access_chain(item_pointer, None, table, [index])?;
                 self.define(value, |b, ty, id| b.load(ty, id, item, None, []))
             }

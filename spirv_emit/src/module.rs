@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use passes::ir::{Space, Type};
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Builder};
-use rspirv::spirv::{AddressingModel, BuiltIn, Capability, Decoration, MemoryModel, StorageClass, Word};
+use rspirv::spirv::{
+    AddressingModel, BuiltIn, Capability, Decoration, ExecutionModel, MemoryModel, StorageClass, Word,
+};
 use rustc_hash::FxHashMap;
 
 /// The builder fails only on an instruction outside a block, or a block outside a function.
@@ -29,6 +31,8 @@ pub enum SpirvType {
 pub struct Module {
     pub builder: Builder,
     pub opencl_std: Word,
+    /// Each kernel's function, name and variables. Which of those it must list depends on the module's version.
+    pub entry_points: Vec<(Word, String, Vec<(StorageClass, Word)>)>,
     /// The sections from the entry points to the global variables, and the functions, as far as they are assembled.
     sections: [Vec<Word>; 6],
     code: Vec<Word>,
@@ -62,6 +66,12 @@ impl Module {
     pub fn require_extension(&mut self, capability: Capability, extension: &'static str) {
         self.capabilities.insert(capability);
         self.extensions.insert(extension);
+    }
+
+    /// Attaches a text for the driver's compiler to a function.
+    pub fn annotate(&mut self, function: Word, text: &str) {
+        self.minor_version = self.minor_version.max(4);
+        self.builder.decorate(function, Decoration::UserSemantic, [text.into()]);
     }
 
     /// The string with the path of source file number `index`.
@@ -215,8 +225,13 @@ impl Module {
         }
     }
 
-    /// The module's words. All declarations must have been flushed.
+    /// The module's words.
     pub fn finish(mut self) -> Vec<Word> {
+        for (function, name, variables) in std::mem::take(&mut self.entry_points) {
+            let listed = variables.iter().filter(|(class, _)| self.minor_version >= 4 || *class == StorageClass::Input);
+            self.builder.entry_point(ExecutionModel::Kernel, function, name, Vec::from_iter(listed.map(|it| it.1)));
+        }
+        self.flush_declarations();
         if self.code.is_empty() {
             // Only a library may have no entry point.
             self.require(Capability::Linkage, 0);

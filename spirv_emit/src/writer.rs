@@ -6,7 +6,7 @@ use passes::options::Options;
 use passes::target::Capabilities;
 use passes::util::Table;
 use rspirv::dr::Builder;
-use rspirv::spirv::Word;
+use rspirv::spirv::{StorageClass, Word};
 use rustc_hash::FxHashMap;
 
 use crate::module::{Module, Result};
@@ -15,19 +15,19 @@ use crate::module::{Module, Result};
 #[derive(Default)]
 pub struct Needs {
     pub capabilities: Capabilities,
-    /// The built-in variables.
-    pub inputs: Vec<Word>,
+    /// Those outside all functions.
+    pub variables: Vec<(StorageClass, Word)>,
 }
 
 impl Needs {
     pub fn include(&mut self, other: &Self) {
         self.capabilities |= other.capabilities;
-        other.inputs.iter().for_each(|&input| self.add_input(input));
+        other.variables.iter().for_each(|&(class, id)| self.add_variable(class, id));
     }
 
-    pub fn add_input(&mut self, input: Word) {
-        if !self.inputs.contains(&input) {
-            self.inputs.push(input);
+    pub fn add_variable(&mut self, class: StorageClass, id: Word) {
+        if class != StorageClass::Function && !self.variables.contains(&(class, id)) {
+            self.variables.push((class, id));
         }
     }
 }

@@ -117,10 +117,11 @@ impl Build {
         command.env("IGC_EnableKernelCostInfo", "1").env("IGC_ShaderDumpEnable", "1");
         output(command.env("IGC_DumpToCustomDir", folder.path()))?;
 
-        // The compiler may try several widths; the `.zeinfo` file says which it kept. Entries after the first
-        // are its own.
+        // The compiler may try several widths; the `.zeinfo` file says which it kept. Other entries are
+        // its own.
         let metadata = last_dump(folder.path(), "", ".zeinfo")?;
-        let Some(simd_width) = number_after(&metadata, "simd_size:") else { return Ok(None) };
+        let described = metadata.split_once(&self.name()).map_or("", |(_, rest)| rest);
+        let Some(simd_width) = number_after(described, "simd_size:") else { return Ok(None) };
         let assembly = last_dump(folder.path(), &format!("_simd{simd_width}_"), "_0001.asm")?;
         let code = assembly.lines().filter_map(|line| line.split("//").next());
         let words = code.flat_map(|line| line.split(|c: char| !c.is_ascii_alphanumeric()));

@@ -25,6 +25,8 @@ pub struct Program {
     pub was_irreducible: bool,
     /// Whether the driver is asked not to vectorise the kernel, unless it has subgroups.
     pub scalar: bool,
+    /// Whether the driver is asked for more registers and fewer threads, if the kernel has subgroups.
+    pub needs_registers: bool,
     /// Set once the blocks of a cluster are one workgroup.
     pub joined: Option<JoinedBlocks>,
     /// The kernel's entry in the manifest, which the passes fill in.

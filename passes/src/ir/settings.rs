@@ -52,6 +52,7 @@ settings! {
         reserves_shared_memory = false,
         was_irreducible = false,
         scalar = false,
+        needs_registers = false,
         joined = None,
     }
     Kernel {

@@ -60,6 +60,8 @@ bitflags! {
         const MATRIX_UNITS = 1 << 26;
         /// They also multiply bf16 and tf32, and keep their subnormals.
         const MATRIX_UNITS_FOR_BF16 = 1 << 30;
+        /// A kernel can ask for twice the registers, at half the threads. GPUs of Intel's that have no more ignore it.
+        const LARGE_REGISTER_FILE = 1 << 31;
         /// Software stands in for the units' instruction, so that any device can test the code around it.
         const SIMULATED_MATRIX_UNITS = 1 << 27;
     }

@@ -57,6 +57,7 @@ impl Target {
         .with(Capabilities::SUBGROUP_SHIFTS)
         .without(Capabilities::VECTORISER)
         .without(Capabilities::CPU_VECTORS)
+        .with(Capabilities::LARGE_REGISTER_FILE)
         .without(Capabilities::F64_ATOMIC_ADD)
         .without(Capabilities::SHARED_F32_ATOMIC_ADD)
         .without(Capabilities::DEVICE_SCOPE_SUFFICES)

@@ -60,6 +60,7 @@ pub fn convert(
         reserves_shared_memory: false,
         was_irreducible: false,
         scalar: false,
+        needs_registers: false,
         joined: None,
         interface,
     })

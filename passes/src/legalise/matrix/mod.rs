@@ -39,6 +39,7 @@ pub fn expand(program: &mut Program, units: Units, options: &Options) {
     }
     let windows = program.windows.len();
     pieces::cut(program.kernel_mut(), options);
+    program.needs_registers = options.target.has(Capabilities::LARGE_REGISTER_FILE) && would_spill(program, units);
     if options.target.has(Capabilities::CPU_VECTORS) && units == Units::Unused {
         cpu::delegate(program, options);
     }
@@ -55,6 +56,13 @@ pub fn expand(program: &mut Program, units: Units, options: &Options) {
     if options.target.has(Capabilities::SUBGROUPS_32) && program.windows.len() > windows {
         anchors::add(program, options);
     }
+}
+
+/// A product in software takes half of the registers that a lane usually has, and so do the sums of a few on units.
+fn would_spill(program: &Program, units: Units) -> bool {
+    let kernel = program.kernel();
+    let products = kernel.placed().filter(|&value| matches!(kernel[value].op, Op::Mma { .. })).count();
+    products > if units == Units::Used { 16 } else { 0 }
 }
 
 /// How much shared memory is left to speed these operations up.

@@ -32,8 +32,10 @@ pub fn expand(function: &mut Function, options: &Options) {
     }
     fuse(function, Kind::Floats);
     function.resolve_aliases();
-    let minds_subnormals =
-        subnormal::must_be_rescued(options) || function.has(|op| matches!(op, Op::Float { mode, .. } if mode.ftz));
+    // The `.ftz` of an approximation, as in every `expf`, is not worth the time.
+    let flushes_arithmetic =
+        |op: &Op| matches!(op, Op::Float { op: FloatOp::Add | FloatOp::Mul | FloatOp::Fma, mode, .. } if mode.ftz);
+    let minds_subnormals = subnormal::must_be_rescued(options) || function.has(flushes_arithmetic);
     let mut ranges = Ranges::new(function, minds_subnormals);
     if minds_subnormals {
         regions::speculate(function, &mut ranges, options);

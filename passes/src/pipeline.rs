@@ -19,7 +19,7 @@ use crate::transform::calls::{context, exits, faults, inline, procedures, recurs
 use crate::transform::cleanup::{blocks, clean_up, polish, remove_dead_code};
 use crate::transform::control::{edges, reducible};
 use crate::transform::memory::{layout, pointers, promote, reserved, state_spaces};
-use crate::transform::optimise::{self, fences, indices, remainders};
+use crate::transform::optimise::{self, fences, gathers, indices, remainders};
 use crate::transform::{cooperative, opaque};
 
 /// One step from IR to IR.
@@ -75,6 +75,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("floats", EachFunction(float::expand)),
     ("undefined nans", Around(Quirks::UNDEFINED_NANS, &EachFunction(undefined_nans::pass_nans_on))),
     ("uniform negation", Around(Quirks::UNIFORM_NEGATION, &Whole(uniform_negation::conceal_around_barriers))),
+    ("gathers", EachFunction(gathers::widen_gathers)),
     ("memory", MayRefuse(place_memory)),
     ("polish", EachFunction(polish)),
     ("context", Whole(context::pass_context)),

@@ -1,6 +1,7 @@
 //! Passes that only make a kernel faster. Its results are the same without them.
 
 pub mod fences;
+pub mod gathers;
 pub mod indices;
 pub mod remainders;
 

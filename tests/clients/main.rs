@@ -4,6 +4,7 @@
 
 mod compilers;
 mod programs;
+mod pytorch;
 
 use std::fs;
 use std::path::{Path, PathBuf};

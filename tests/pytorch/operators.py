@@ -94,7 +94,7 @@ def try_operator(op: OpInfo, dtype: torch.dtype, count: int) -> tuple[str, str]:
 
 
 def cause(message: str) -> str:
-    if re.match(r"Could not run '.*' with arguments from the '\w*CUDA' backend", message):
+    if re.search(r"Could not run '.*' with arguments from the '\w*CUDA' backend|is not supported on CUDA", message):
         return "not in CUDA"
     return next((f"needs {name}" for name in LIBRARIES if name.lower() in message.lower()), "failed")
 

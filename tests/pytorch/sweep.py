@@ -5,7 +5,7 @@ ptx2spv exec -- target/pytorch/bin/python tests/pytorch/sweep.py --journal targe
 passed         The values agree.
 ran            The values are random, or PyTorch expects them to differ. Shapes and types agree.
 needs LIBRARY  The operator raised an error that names a library that we lack.
-not in CUDA    PyTorch has no CUDA kernel for it.
+not in CUDA    PyTorch says that it cannot run the sample with CUDA.
 untried        No sample runs on the CPU.
 
 Anything else fails the sweep: wrong, failed, crashed or hung.

@@ -121,7 +121,7 @@ fn names_of_files_cannot_steer_the_terminal() {
 
 /// Three kernels, of which two are refused for one reason.
 fn partly_refused() -> String {
-    let refused = |name| format!(".visible .entry {name}() {{ .reg .b32 x; multimem.ld_reduce.add.u32 x, [0]; }}\n");
+    let refused = |name| format!(".visible .entry {name}() {{ .reg .b64 x; multimem.ld_reduce.add.u64 x, [x]; }}\n");
     (module(&["fine"]) + &refused("one") + &refused("two")).replace("8.0\n.target sm_75", "8.1\n.target sm_90")
 }
 

@@ -13,6 +13,9 @@ use rustc_hash::FxHashMap;
 /// The builder fails only on an instruction outside a block, or a block outside a function.
 pub type Result<T = ()> = std::result::Result<T, dr::Error>;
 
+/// Variables outside all functions.
+pub type Variables = Vec<(StorageClass, Word)>;
+
 /// A SPIR-V type, by the operands of its declaration.
 #[derive(PartialEq, Eq, Hash)]
 pub enum SpirvType {
@@ -32,7 +35,7 @@ pub struct Module {
     pub builder: Builder,
     pub opencl_std: Word,
     /// Each kernel's function, name and variables. Which of those it must list depends on the module's version.
-    pub entry_points: Vec<(Word, String, Vec<(StorageClass, Word)>)>,
+    pub entry_points: Vec<(Word, String, Variables)>,
     /// The sections from the entry points to the global variables, and the functions, as far as they are assembled.
     sections: [Vec<Word>; 6],
     code: Vec<Word>,

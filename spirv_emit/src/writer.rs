@@ -9,14 +9,13 @@ use rspirv::dr::Builder;
 use rspirv::spirv::{StorageClass, Word};
 use rustc_hash::FxHashMap;
 
-use crate::module::{Module, Result};
+use crate::module::{Module, Result, Variables};
 
 /// What a function and its callees ask of their entry point.
 #[derive(Default)]
 pub struct Needs {
     pub capabilities: Capabilities,
-    /// Those outside all functions.
-    pub variables: Vec<(StorageClass, Word)>,
+    pub variables: Variables,
 }
 
 impl Needs {

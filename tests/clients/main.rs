@@ -125,13 +125,18 @@ fn a_linked_program_is_told_what_is_wrong() {
 }
 
 #[test]
-fn exec_passes_arguments_as_they_are_and_needs_its_library() {
+fn exec_passes_arguments_as_they_are() {
     let arguments = ["--log", "a b", "$HOME;", ""];
     let printed = text(exec(Device::selected()[0]).args(["--", "printf", "[%s]"]).args(arguments));
     assert_eq!(printed, "[--log][a b][$HOME;][]");
+}
 
+/// As after `cargo install`. A debug build has no libraries to bring.
+#[test]
+fn the_command_alone_brings_its_libraries() {
     let alone = INSTALLED.join("share/doc/alone");
     fs::hard_link(INSTALLED.join("bin/ptx2spv"), &alone).unwrap();
-    let output = Command::new(alone).args(["exec", "true"]).output().unwrap();
-    assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("scripts/package.sh"));
+    let mut command = Device::selected()[0].command(alone);
+    let printed = text(command.arg("exec").arg(&*PYTHON).arg(repository().join("examples/histogram_numba.py")));
+    assert!(printed.contains("as on the host"), "{printed}");
 }

@@ -15,6 +15,18 @@ pub fn check_contraction() -> Result {
             expect(model, &format!("mul{rounding} and add{rounding} are fused"), may_fuse, &output, is_fused)?;
         }
     }
+    check_order_of_sums()
+}
+
+/// Intel's compiler makes its own reduction of a tree of shuffles that it recognises, whatever the order of the steps.
+fn check_order_of_sums() -> Result {
+    for (ty, suffix, reordered) in [("s32", ":d", true), ("f32", ":f", false)] {
+        let steps = [1, 2, 4, 8, 16].map(|by| format!("shfl.sync.bfly.b32 %y, %x, {by}, 31, -1; add.{ty} %x, %x, %y;"));
+        let output =
+            compile(Model::Bmg, &format!("ld.global.u32 %x, [%a]; {} st.global.u32 [%a], %x;", steps.concat()))?;
+        let adds_quarters = |line: &str| line.contains(" add (4|M0)") && line.contains(suffix);
+        expect(Model::Bmg, &format!("a tree of add.{ty} is reordered"), reordered, &output, adds_quarters)?;
+    }
     Ok(())
 }
 

@@ -31,7 +31,7 @@ enum Command {
     Gpu(gpu::Gpu),
     /// Check that the GPU compilers build every kernel of these modules that translates
     Compile(compile::Compile),
-    /// Check in the GPU compilers' assembly that mul.rn and add.rn are not fused
+    /// Check in the GPU compilers' assembly that mul.rn and add.rn are not fused, nor float sums reordered
     Contraction,
     /// Check in the GPU compilers' output that kernels see the memory that PTX says they do
     MemoryModel,

@@ -81,6 +81,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("context", Whole(context::pass_context)),
     ("unseen indirect access", Around(Quirks::UNSEEN_INDIRECT_ACCESS, &Whole(unseen_indirect_access::reveal))),
     ("optimise", Whole(optimise::optimise)),
+    ("repeated loads", Around(Quirks::REPEATED_LOADS, &EachFunction(repeated_loads::pin_loads))),
     ("lowest bit tests", Around(Quirks::LOWEST_BIT_TESTS, &EachFunction(lowest_bit_tests::disguise_bits))),
     ("toggled flags", Around(Quirks::TOGGLED_FLAGS, &EachFunction(toggled_flags::disguise_flags))),
     ("uniform joins", Around(Quirks::UNIFORM_JOINS, &Whole(uniform_joins::guard_joins))),

@@ -75,7 +75,7 @@ pub struct Build {
 
 impl Build {
     pub fn execute(self) -> Result {
-        let config = Config { allow_flushed_subnormals: self.flush, ..Config::default() };
+        let config = Config { allow_flushed_subnormals: self.flush, skip_probes: true, ..Config::default() };
         let context = Context::with_config(&runtime::Device::select(None)?, config)?;
         let kernel = if self.is_ptx() {
             context.load(ptx::Module::new(vec![self.source()?])?)?.kernel(&self.name())?

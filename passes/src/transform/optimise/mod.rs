@@ -14,9 +14,5 @@ pub fn optimise(program: &mut Program, options: &Options) {
         remainders::copy_unrolled_loops(program.kernel_mut());
         indices::widen_terms(program, options);
     }
-    if options.target.suffers(crate::target::Quirks::REPEATED_LOADS) {
-        let pin = crate::quirks::repeated_loads::pin_loads;
-        program.functions.values_mut().for_each(|function| pin(function, options));
-    }
     fences::narrow_barriers(program.kernel_mut());
 }

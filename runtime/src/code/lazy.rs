@@ -31,7 +31,7 @@ struct Outline {
 
 enum Text {
     Parsed(Arc<ptx::Module>),
-    Unread(Unread, OnceLock<Result<ptx::Module>>),
+    Unread(Unread, Box<OnceLock<Result<ptx::Module>>>),
 }
 
 #[derive(Clone)]
@@ -85,7 +85,7 @@ impl Ptx {
         let digest = OnceLock::new();
         let memo = Memo::new(context, || *digest.get_or_init(|| unread.digest()), "outline");
         let (outline, text) = match memo.as_ref().and_then(Memo::recall) {
-            Some((outline, _)) => (outline, Text::Unread(unread, OnceLock::new())),
+            Some((outline, _)) => (outline, Text::Unread(unread, Box::default())),
             None => {
                 let module = unread.parse(context)?;
                 let outline = Outline::of(&module);

@@ -7,6 +7,7 @@ mod anchors;
 mod cpu;
 mod pieces;
 mod product;
+mod reconverge;
 mod register;
 mod shuffled;
 mod stage;
@@ -36,6 +37,9 @@ pub fn expand(program: &mut Program, units: Units, options: &Options) {
         |op: &Op| staged::takes(op) || matches!(op, Op::Mma { .. } | Op::SparseMma { .. } | Op::QuadMma { .. });
     if !program.kernel().has(is_matrix_operation) {
         return;
+    }
+    if !options.target.has(Capabilities::SUBGROUPS_32) {
+        reconverge::order_shared_loads(program.kernel_mut(), options);
     }
     let windows = program.windows.len();
     pieces::cut(program.kernel_mut(), options);

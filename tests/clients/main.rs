@@ -19,7 +19,7 @@ const NUMBA_SLICE: [&str; 7] =
 
 /// Some of what `cuda/tests/ggml/compare.py` runs: a kernel of each kind that a language model spends its time in.
 const GGML_SLICE: [&str; 5] =
-    ["mul_mat/q4_K/1", "mul_mat/f16/3", "mul_mat_odd_rows/f16/19", "fused_rms_norm/67", "soft_max/31/f16"];
+    ["mul_mat/q4_K/1", "mul_mat_broadcast/f16/5", "mul_mat_odd_rows/f16/19", "fused_rms_norm/67", "soft_max/31/f16"];
 
 /// The unpacked archive, far from where it was built.
 static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {

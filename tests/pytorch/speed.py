@@ -1,6 +1,6 @@
 """Times steps of training and GPT-2's forward pass, on the device and on PyTorch's CPU back end.
 
-ptx2spv exec -- target/pytorch/bin/python tests/pytorch/speed.py [NAME...]
+ptx2spv exec -- python tests/pytorch/speed.py [NAME...]
 """
 
 import statistics

@@ -1,6 +1,6 @@
 """Compares PyTorch's operators on the device with the CPU, on its own samples. It survives a crash or a hang.
 
-ptx2spv exec -- target/pytorch/bin/python tests/pytorch/sweep.py --journal target/sweep.jsonl [PATTERN...]
+ptx2spv exec -- python tests/pytorch/sweep.py --journal target/sweep.jsonl [PATTERN...]
 
 passed         The values agree.
 ran            The values are random, or PyTorch expects them to differ. Shapes and types agree.

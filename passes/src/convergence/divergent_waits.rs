@@ -56,59 +56,64 @@ impl Search<'_> {
         if split.apart.iter().all(|&block| self.stops[block].is_empty()) {
             return Ok(());
         }
-        let mut stops = Vec::new();
-        for (arm, start) in function[split.branch].terminator.targets().enumerate() {
-            self.first_stops(split, arm, start, &mut stops)?;
+        // A warp operation holds up no other warp, so a barrier behind it is still the first that the block meets.
+        let is_barrier = |op: &Op| matches!(op, Op::Barrier { .. });
+        let mut barriers = self.first_stops(split, false, is_barrier)?;
+        barriers.retain(|stop| is_barrier(&function[stop.inst].op));
+        for here in &barriers {
+            self.budget.spend(barriers.len())?;
+            found.across_barriers |= barriers.iter().any(|there| there.arm != here.arm && there.inst != here.inst);
         }
+
+        let is_of_whole_warp =
+            |op: &Op| !matches!(*op, Op::Warp { mask, .. } if function.bits(mask) != Some(u32::MAX.into()));
+        let stops = self.first_stops(split, true, is_of_whole_warp)?;
         for here in stops.iter().filter(|stop| stop.apart) {
             self.budget.spend(stops.len())?;
             for there in stops.iter().filter(|there| there.arm != here.arm) {
-                match (function[here.inst].op, function[there.inst].op) {
-                    (Op::Barrier { .. }, Op::Barrier { .. }) => {
-                        found.across_barriers |= there.apart && here.inst != there.inst
-                    }
-                    (
-                        Op::Warp { kind, mask, aligned: false, .. },
-                        Op::Warp { kind: other_kind, mask: other_mask, aligned: false, .. },
-                    ) => {
-                        let masks_differ =
-                            matches!((function.bits(mask), function.bits(other_mask)), (Some(a), Some(b)) if a != b);
-                        found.across_warp_operations |= split.varies == Varies::ByLane
-                            && kind == other_kind
-                            && !masks_differ
-                            && !self.stays_in_one_arm(mask, split);
-                    }
-                    _ => {}
+                if let (
+                    Op::Warp { kind, mask, aligned: false, .. },
+                    Op::Warp { kind: other_kind, mask: other_mask, aligned: false, .. },
+                ) = (function[here.inst].op, function[there.inst].op)
+                {
+                    let masks_differ =
+                        matches!((function.bits(mask), function.bits(other_mask)), (Some(a), Some(b)) if a != b);
+                    found.across_warp_operations |= split.varies == Varies::ByLane
+                        && kind == other_kind
+                        && !masks_differ
+                        && !self.stays_in_one_arm(mask, split);
                 }
             }
         }
         Ok(())
     }
 
-    /// Collects the stops from `start` on, up to those that no lane passes without its whole warp.
+    /// The stops of each arm, up to those that are `last`. Only with `past_join` may they lie where the arms have met.
     fn first_stops(
         &mut self,
         split: &Split,
-        arm: usize,
-        start: Block,
-        stops: &mut Vec<Stop>,
-    ) -> Result<(), TooComplex> {
-        let function = self.function;
-        let (mut work, mut seen) = (vec![start], FxHashSet::default());
-        'blocks: while let Some(block) = work.pop() {
-            if !self.uniformity.synchronising[block] || !seen.insert(block) {
-                continue;
-            }
-            self.budget.spend(STEPS_PER_BLOCK)?;
-            for &inst in &self.stops[block] {
-                stops.push(Stop { arm, inst, apart: split.apart.binary_search(&block).is_ok() });
-                if !matches!(function[inst].op, Op::Warp { mask, .. } if function.bits(mask) != Some(u32::MAX.into())) {
-                    continue 'blocks;
+        past_join: bool,
+        last: impl Fn(&Op) -> bool,
+    ) -> Result<Vec<Stop>, TooComplex> {
+        let (function, mut stops) = (self.function, Vec::new());
+        for (arm, start) in function[split.branch].terminator.targets().enumerate() {
+            let (mut work, mut seen) = (vec![start], FxHashSet::default());
+            'blocks: while let Some(block) = work.pop() {
+                let apart = split.apart.binary_search(&block).is_ok();
+                if !self.uniformity.synchronising[block] || !(apart || past_join) || !seen.insert(block) {
+                    continue;
                 }
+                self.budget.spend(STEPS_PER_BLOCK)?;
+                for &inst in &self.stops[block] {
+                    stops.push(Stop { arm, inst, apart });
+                    if last(&function[inst].op) {
+                        continue 'blocks;
+                    }
+                }
+                work.extend(function[block].terminator.targets());
             }
-            work.extend(function[block].terminator.targets());
         }
-        Ok(())
+        Ok(stops)
     }
 
     /// Whether `mask` was made of lanes that all took the same arm of the split.

@@ -18,8 +18,6 @@ use crate::options::Options;
 
 /// The time that a CPU's driver takes to build a kernel grows faster than the number of its barriers.
 const MAX_STOPS: usize = 384;
-/// PoCL copies the rest of a kernel for each way round a barrier.
-const MAX_FORKS: usize = 4;
 
 /// Leaves as few warp operations as it can, and makes the whole block run each. On failure, gives the reason and leaves
 /// a kernel that the resumable form can take.
@@ -32,7 +30,8 @@ pub fn line_up(program: &mut Program, options: &Options) -> Result<(), &'static 
     if kernel.placed().filter(|&value| is_stop(&kernel[value].op)).count() > MAX_STOPS {
         return Err("it has too many warp operations to give each a barrier");
     }
-    predicate(program, options, Stops { is_stop, max_forks: MAX_FORKS })
+    // PoCL copies the rest of a kernel for each way round a barrier, and may get the copies wrong.
+    predicate(program, options, Stops { is_stop, allows_forks: false })
 }
 
 pub fn exchange(program: &mut Program, options: &Options) {

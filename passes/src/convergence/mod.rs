@@ -86,7 +86,7 @@ pub fn converge(program: &mut Program, options: &Options, objection: Objection) 
 
 /// Tells whether the kernel has become a coroutine, so that all threads keep arriving at its barriers.
 fn use_native_operations(program: &mut Program, plan: &Plan, options: &Options) -> Result<bool, TooComplex> {
-    let stops = Stops { is_stop: |op| matches!(op, Op::Barrier { .. }), max_forks: usize::MAX };
+    let stops = Stops { is_stop: |op| matches!(op, Op::Barrier { .. }), allows_forks: true };
     let all_arrive = !plan.early_exits || plan.in_order && predication::predicate(program, options, stops).is_ok();
     if plan.strategy == Strategy::Subgroups {
         trees::reduce_trees(program.kernel_mut(), options);

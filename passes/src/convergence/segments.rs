@@ -43,8 +43,8 @@ pub struct Segments {
 #[derive(Clone, Copy)]
 pub struct Stops {
     pub is_stop: fn(&Op) -> bool,
-    /// If the block could choose its way round stops at more places than this, it passes through both ways.
-    pub max_forks: usize,
+    /// Whether the block may branch round stops as one. If not, it passes through both ways.
+    pub allows_forks: bool,
 }
 
 /// How far ahead threads may be waiting: for any segment, and for a tail that writes.
@@ -66,7 +66,7 @@ impl Segments {
         kernel: &mut Function,
         shape: Option<[u32; 3]>,
         options: &Options,
-        Stops { is_stop, max_forks }: Stops,
+        Stops { is_stop, allows_forks }: Stops,
     ) -> Result<Self, TooComplex> {
         let end = kernel.add_block(&[]);
         for &block in Cfg::of(kernel).order() {
@@ -89,7 +89,9 @@ impl Segments {
         let stop = |block: Block| kernel[block].insts.first().copied().filter(|&first| is_stop(&kernel[first].op));
         let mut segments = Self::group(&cfg, &loops, &uniformity, end, stop);
         segments.link(&cfg, &uniformity);
-        segments.limit_forks(max_forks);
+        if !allows_forks {
+            segments.close_forks();
+        }
 
         let mut writes = Table::filled(cfg.blocks(), false);
         for &block in cfg.order().iter().filter(|&&block| !uniformity.synchronising[block]) {
@@ -155,14 +157,11 @@ impl Segments {
     }
 
     /// The choice to iterate again or to end the kernel is no fork.
-    fn limit_forks(&mut self, most: usize) {
+    fn close_forks(&mut self) {
         let goes_on = |target: usize| self.list[target].targets.first().is_some_and(|&next| next > target);
         let is_fork = |segment: &Segment| segment.targets.iter().filter(|&&target| goes_on(target)).count() > 1;
-        let forks =
-            Vec::from_iter((0..self.list.len()).filter(|&it| !self.list[it].diverges && is_fork(&self.list[it])));
-        if forks.len() > most {
-            forks.into_iter().for_each(|index| self.list[index].diverges = true);
-        }
+        let forks = Vec::from_iter(self.list.iter().map(is_fork));
+        self.list.iter_mut().zip(forks).for_each(|(segment, is_fork)| segment.diverges |= is_fork);
     }
 
     fn place_guards(&mut self, kernel: &Function) -> Result<(), TooComplex> {

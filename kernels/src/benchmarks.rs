@@ -6,8 +6,8 @@ use half::f16;
 use runtime::Launch;
 
 use crate::Result;
-use crate::gpu::Event::*;
-use crate::gpu::Hot::{self, *};
+use crate::work::Event::*;
+use crate::work::Hot::{self, *};
 use Argument::*;
 
 pub struct Benchmark {

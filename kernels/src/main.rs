@@ -11,6 +11,7 @@ mod run;
 mod table;
 mod translation;
 mod twins;
+mod work;
 
 use std::path::PathBuf;
 

@@ -11,7 +11,6 @@ use clap::Args;
 use compilers::Compiled;
 pub use compilers::{Build, Model, compiler_output, intel_compiler, output};
 use hot::Route;
-pub use hot::{Event, Hot};
 
 use crate::Result;
 use crate::benchmarks::{self, Benchmark};

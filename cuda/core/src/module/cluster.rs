@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use ptx::manifest::{Cluster, MAX_THREADS};
+use runtime::Launch as Shape;
 
 use super::Function;
 use crate::attribute::WARP_SIZE;
 use crate::error::*;
-use crate::launch::Shape;
 
 /// The most blocks in a cluster, without and with leave to be larger than every GPU allows.
 const MAX_BLOCKS: [u32; 2] = [8, 16];

@@ -15,6 +15,7 @@ use hot::Route;
 use crate::Result;
 use crate::benchmarks::{self, Benchmark};
 use crate::table::{Column, Table};
+use crate::work::Hot;
 
 #[derive(Args)]
 pub struct Gpu {

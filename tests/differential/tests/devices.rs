@@ -71,7 +71,11 @@ fn programs_agree_with_the_interpreter() {
 
 #[test]
 fn programs_with_warps_agree_with_the_interpreter() {
-    agree(selected(), |runners, report| programs::run(Kind::Warps, ORDINARY_RUN, 1, runners, report));
+    agree(selected(), |runners, report| {
+        for seed in ORDINARY_RUN.chain(programs::EXCHANGING_SEEDS) {
+            programs::run(Kind::Warps, seed..seed + 1, 1, runners, report);
+        }
+    });
 }
 
 #[test]

@@ -21,6 +21,8 @@ use crate::tree::{self, Statement};
 
 /// The seeds of the programs that `cargo test` runs, of each kind.
 pub const ORDINARY_RUN: std::ops::Range<u64> = 0..40;
+/// Further seeds for programs with warps. Few get the `exchange` strategy, and these do.
+pub const EXCHANGING_SEEDS: [u64; 4] = [41, 58, 74, 79];
 
 const BLOCKS: usize = 2;
 

@@ -186,7 +186,7 @@ fn live_lanes(mask: &str) -> String {
 fn the_ordinary_run_tries_each_strategy_without_subgroups() {
     use ptx::manifest::Strategy::{Exchange, Resumable};
 
-    let strategies = Vec::from_iter(super::ORDINARY_RUN.map(|seed| {
+    let strategies = Vec::from_iter(super::ORDINARY_RUN.chain(super::EXCHANGING_SEEDS).map(|seed| {
         let case = super::Program::new(super::Kind::Warps, seed).case();
         let options = ptx::Options { block: Some(case.launch.block), ..ptx::Options::default() };
         ptx::translate(case.ptx.as_str(), &options).unwrap().manifest.kernels[0].strategy

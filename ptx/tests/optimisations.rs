@@ -103,14 +103,15 @@ fn a_loop_that_must_stay_rolled_tells_the_driver() {
 
 #[test]
 fn threads_that_skip_one_half_of_an_unrolled_loop_get_their_own_other_half() {
-    let loads = |source: &str, target| {
+    let count = |operation, source: &str, target| {
         let options = Options { target, ..Options::default() };
         let module = Module::new(vec![Source::new("k", source.as_bytes().to_vec())]).unwrap();
-        module.print_ir(&options).unwrap().matches("Load.Global").count()
+        module.print_ir(&options).unwrap().matches(operation).count()
     };
+    let targets = [Target::INTEL_GPU, Target::INTEL_CPU];
     let strided = include_str!("../../tests/cases/optimise/odd_iterations.ptx");
-    assert_eq!([Target::INTEL_GPU, Target::INTEL_CPU].map(|target| loads(strided, target)), [4 + 1, 4 + 1 + 1]);
+    assert_eq!(targets.map(|target| count("Load.Global", strided, target)), [4 + 1, 4 + 1 + 1]);
     // The bounds of these loops come from memory, so their threads were never side by side.
     let sparse = include_str!("../../kernels/spmv.ptx");
-    assert_eq!(loads(sparse, Target::INTEL_CPU), loads(sparse, Target::INTEL_GPU));
+    assert_eq!(targets.map(|target| count("Fma", sparse, target)), [4 + 1; 2]);
 }

@@ -191,6 +191,11 @@ static CHECKS: &[Check] = &[
         |thread| [8 * u64::from(thread), 8 * u64::from(thread), 4], |s| s.result == 1 + 2 + 3 + 4)
         .needing(C::INT64_ATOMICS),
 
+    // These come first: behind a shuffle that some lanes skip, they might meet that one, and be emulated.
+    check32(Has(C::SUBGROUP_SHIFTS), "shfl.sync.up.b32 w, x, 5, 0, y;", with_warp,
+        |s| s.is_from(if s.thread % 32 < 5 { s.thread } else { s.thread - 5 })).needing(C::SUBGROUPS_32),
+    check32(Has(C::SUBGROUP_SHIFTS), "shfl.sync.bfly.b32 w, x, 16, 31, y;", with_warp,
+        |s| s.thread ^ 16 >= THREADS || s.is_from(s.thread ^ 16)).needing(C::SUBGROUPS_32),
     check32(Has(C::SUBGROUPS_32), "shfl.sync.bfly.b32 w, x, 15, 31, y;", with_warp, |s| s.is_from(s.thread ^ 15)),
     check32(Has(C::SUBGROUPS_32), "shfl.sync.idx.b32 w, x, 3, 31, y;", with_warp, |s| s.is_from(s.thread & !31 | 3)),
     // The full mask lets lanes show that a partial warp does not have.
@@ -207,10 +212,6 @@ static CHECKS: &[Check] = &[
         done:",
         with_warp, |s| s.result == if s.thread % 2 == 1 { s.operands[1] & 0x8888_8888 } else { 0 }),
 
-    check32(Has(C::SUBGROUP_SHIFTS), "shfl.sync.up.b32 w, x, 5, 0, y;", with_warp,
-        |s| s.is_from(if s.thread % 32 < 5 { s.thread } else { s.thread - 5 })).needing(C::SUBGROUPS_32),
-    check32(Has(C::SUBGROUP_SHIFTS), "shfl.sync.bfly.b32 w, x, 16, 31, y;", with_warp,
-        |s| s.thread ^ 16 >= THREADS || s.is_from(s.thread ^ 16)).needing(C::SUBGROUPS_32),
     check32(Lacks(Q::LARGE_FRAMES),
         ".local .align 4 .b32 frame[1024];
         .reg .b64 first, last;

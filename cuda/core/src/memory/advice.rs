@@ -27,8 +27,10 @@ pub(super) struct Note {
     value: Option<i32>,
 }
 
-fn pages(address: u64, len: u64) -> Range<u64> {
-    address / PAGE_BYTES..(address + len).div_ceil(PAGE_BYTES)
+/// Pages count from the start of the allocation, which a driver need not align to one.
+fn pages(region: &Region, address: u64, len: u64) -> Range<u64> {
+    let offset = address - region.address;
+    offset / PAGE_BYTES..(offset + len).div_ceil(PAGE_BYTES)
 }
 
 /// Checks the range of a hint: managed memory, which has a region, or any that kernels reach by page faults.
@@ -43,8 +45,10 @@ pub fn check(address: u64, len: u64) -> Result<Option<Region>> {
 
 /// Sets a topic for the pages of a range, or with no value unsets it.
 pub fn give(address: u64, len: u64, topic: Topic, value: Option<i32>) -> Result {
-    if let Some(owner) = check(address, len)?.and_then(|region| region.owner.find()) {
-        let (pages, mut notes) = (pages(address, len), owner.advice.lock());
+    if let Some(region) = check(address, len)?
+        && let Some(owner) = region.owner.find()
+    {
+        let (pages, mut notes) = (pages(&region, address, len), owner.advice.lock());
         notes.retain(|note| note.topic != topic || note.pages.start < pages.start || note.pages.end > pages.end);
         notes.push(Note { pages, topic, value });
     }
@@ -55,7 +59,7 @@ pub fn give(address: u64, len: u64, topic: Topic, value: Option<i32>) -> Result 
 pub fn read(address: u64, len: u64, topic: Topic) -> Result<Option<i32>> {
     let region = check(address, len)?.filter(|_| len > 0).ok_or(CUDA_ERROR_INVALID_VALUE)?;
     let owner = region.owner.find().ok_or(CUDA_ERROR_NOT_SUPPORTED)?;
-    let (pages, notes) = (pages(address, len), owner.advice.lock());
+    let (pages, notes) = (pages(&region, address, len), owner.advice.lock());
     let at = |page: u64| notes.iter().rfind(|note| note.topic == topic && note.pages.contains(&page))?.value;
     let mut edges =
         notes.iter().flat_map(|note| [note.pages.start, note.pages.end]).filter(|edge| pages.contains(edge));

@@ -63,7 +63,7 @@ impl Exec {
             (variables::ALLOW_FLUSHED_SUBNORMALS, self.allow_flushed_subnormals.then(|| "1".into())),
         ];
         let settings = settings.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        let settings = settings.chain(crate::compilers::environment(&folder.join(libraries::SONAME)));
+        let settings = settings.chain(crate::interpose::environment(&folder.join(libraries::SONAME)));
         let error = Command::new(&self.command[0]).args(&self.command[1..]).envs(settings).exec();
         Err(Failure::io("run", self.command[0].as_ref(), error))
     }

@@ -2,12 +2,12 @@
 
 mod build;
 mod cache;
-mod compilers;
 mod devices;
 mod exec;
 mod failure;
 mod input;
 mod inspect;
+mod interpose;
 mod libraries;
 mod output;
 mod pytorch;

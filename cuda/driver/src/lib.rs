@@ -8,7 +8,6 @@
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the API fixes the names and the signatures")]
 #![allow(unsafe_op_in_unsafe_fn, reason = "every function passes on its caller's one promise")]
 
-mod compilers;
 mod context;
 mod copy;
 mod cublas;
@@ -21,6 +20,7 @@ mod fill;
 mod function;
 mod graph;
 mod image;
+mod interpose;
 mod launch;
 mod library;
 mod link;

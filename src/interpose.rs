@@ -1,4 +1,4 @@
-//! The environment in which NVIDIA's compilers make code that our libcuda takes.
+//! The environment in which libcuda takes the place of NVIDIA's libraries, and steers its compilers.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -16,7 +16,7 @@ const CACHES: [(&str, &str); 5] = [
     ("TORCHINDUCTOR_CACHE_DIR", "torchinductor"),
 ];
 
-/// The variables that make `libcuda` stand in for the compilers, and keep what it makes from a real GPU.
+/// The variables that load `libcuda` into every process, and keep the images that it makes from a real GPU.
 pub fn environment(libcuda: &Path) -> Vec<(&'static str, OsString)> {
     let mut auditors = libcuda.as_os_str().to_owned();
     let inherited = env::var_os(AUDITORS).unwrap_or_default();

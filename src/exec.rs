@@ -1,4 +1,4 @@
-//! `ptx2spv exec`: runs a program with our libcuda, libcudart and cuBLAS in the place of NVIDIA's.
+//! `ptx2spv exec`: runs a program with our libcuda, libcudart, cuBLAS and cuSOLVER in the place of NVIDIA's.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -54,6 +54,7 @@ impl Exec {
         let settings = [
             prepend(SEARCH_PATH, &folder),
             prepend(pytorch::SEARCH_PATH, &plug_ins),
+            (pytorch::PREFER_CUSOLVER, Some("1".into())),
             (variables::LIBRARIES, Some(folder.clone().into())),
             (variables::CAPABILITY, self.capability),
             (variables::DEVICE, self.device),

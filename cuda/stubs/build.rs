@@ -5,9 +5,13 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-/// Each library, with the function of libcuda that stands in for those that it refuses.
-const LIBRARIES: [(&str, &str); 3] =
-    [("cudart", "ptx2spv_refuse"), ("cublasLt", "ptx2spv_refuse_cublas"), ("cublas", "ptx2spv_refuse_cublas")];
+/// Each library, its versions in CUDA 12 and 13, and the function of libcuda that stands in for those that it refuses.
+const LIBRARIES: [(&str, [u32; 2], &str); 4] = [
+    ("cudart", [12, 13], "ptx2spv_refuse"),
+    ("cublasLt", [12, 13], "ptx2spv_refuse_cublas"),
+    ("cublas", [12, 13], "ptx2spv_refuse_cublas"),
+    ("cusolver", [11, 12], "ptx2spv_refuse_cusolver"),
+];
 
 struct Export {
     name: String,
@@ -29,11 +33,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     // The linker needs only the name of the library that they depend on.
     link("libcuda.so.1", "", &[])?;
     let mut table = String::new();
-    for (name, refuse) in LIBRARIES {
+    for (name, versions, refuse) in LIBRARIES {
         println!("cargo::rerun-if-changed={name}.txt");
-        for major in ["12", "13"] {
+        for (major, version) in ["12", "13"].into_iter().zip(versions) {
             let exports = exports(&fs::read_to_string(format!("{name}.txt"))?, major);
-            let soname = format!("lib{name}.so.{major}");
+            let soname = format!("lib{name}.so.{version}");
             fs::write(out.join("versions"), format!("{soname} {{ global: cu*; __cu*; local: *; }};"))?;
             let flags = ["-Wl,--version-script=versions,-rpath,$ORIGIN,-z,lazy,--no-as-needed", "libcuda.so.1"];
             link(&soname, &source(&exports, refuse, jump), &flags)?;
@@ -41,7 +45,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             let served = exports.iter().filter(|export| export.target.is_some());
             let served = Vec::from_iter(served.map(|export| export.name.clone() + &export.suffix));
             let bytes = format!("include_bytes!({:?})", out.join(soname));
-            table += &format!("Library {{ name: {name:?}, major: {major}, bytes: {bytes}, served: &{served:?} }},");
+            let fields = format!("name: {name:?}, major: {major}, version: {version}, bytes: {bytes}");
+            table += &format!("Library {{ {fields}, served: &{served:?} }},");
         }
     }
     Ok(fs::write(out.join("libraries.rs"), format!("&[{table}]"))?)

@@ -25,7 +25,7 @@ pub enum Runtime {
 
 pub struct Linkage {
     pub runtime: Runtime,
-    /// How many functions of the driver API, the runtime API and cuBLAS it imports.
+    /// How many functions of the driver API, the runtime API, cuBLAS and cuSOLVER it imports.
     pub imports: usize,
     /// Those that we do not export, or export only to refuse.
     pub lacking: Vec<String>,
@@ -85,9 +85,9 @@ fn imports<'a>(file: &Elf<'a>) -> BTreeSet<&'a str> {
     symbols.filter_map(|symbol| symbol.name().ok()).filter(|name| is_cuda(name)).collect()
 }
 
-/// Whether a function belongs to the driver API, the runtime API or cuBLAS.
+/// Whether a function belongs to the driver API, the runtime API, cuBLAS or cuSOLVER.
 fn is_cuda(name: &str) -> bool {
-    ["cu", "cuda", "__cuda", "cublas"]
+    ["cu", "cuda", "__cuda", "cublas", "cusolver"]
         .iter()
         .filter_map(|prefix| name.strip_prefix(prefix))
         .any(|rest| rest.starts_with(char::is_uppercase))

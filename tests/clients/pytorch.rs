@@ -16,6 +16,14 @@ fn the_plug_in_is_found_and_chooses_pytorchs_own_kernels() {
 }
 
 #[test]
+fn it_is_steered_from_magma_to_our_cusolver() {
+    let script = "import ctypes, os; version = ctypes.c_int()
+ctypes.CDLL('libcusolver.so.11').cusolverGetVersion(ctypes.byref(version))
+print(os.environ['TORCH_LINALG_PREFER_CUSOLVER'], version.value)";
+    assert_eq!(text(exec(Device::selected()[0]).args(["python3", "-c", script])), "1 11705\n");
+}
+
+#[test]
 fn its_kernel_cache_can_be_made_without_parents() {
     let cache = tempfile::tempdir().unwrap();
     let mut command = exec(Device::selected()[0]);

@@ -20,4 +20,4 @@ pub use self::kernel::{Elementwise, Kernel, Reduction};
 pub use self::launch::run;
 pub use self::machine::{Machine, Style};
 pub use self::operands::{Activation, Matrix, Output, Scalar, Types, Vector};
-pub use self::plan::{Plan, Product, Step, Triangular};
+pub use self::plan::{Matrices, Plan, Product, Step, Triangular};

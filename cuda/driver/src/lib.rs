@@ -1,5 +1,5 @@
 //! `libcuda.so.1`: the documented CUDA driver API. It checks pointers, converts, and calls `cuda_core`. The runtime
-//! API is on top of it, in [`cudart`], and so is [`cublas`].
+//! API is on top of it, in [`cudart`], and so are [`cublas`] and [`cusolver`].
 //!
 //! Each file is one chapter of the API, whose functions [`api!`](entry::api) exports under their C names. They and
 //! their helpers are all `unsafe` for one reason: each pointer must be null or as valid as the API documents for that
@@ -12,6 +12,7 @@ mod context;
 mod copy;
 mod cublas;
 mod cudart;
+mod cusolver;
 mod device;
 mod entry;
 mod event;

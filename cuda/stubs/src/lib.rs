@@ -1,6 +1,6 @@
 //! The libraries that stand in for NVIDIA's. They hold only versioned names: the code is in `libcuda.so.1`.
 //!
-//! Each has a list of its functions beside this package's manifest, in sections by the major versions that have them.
+//! Each has a list of its functions beside this package's manifest, in sections by the versions of CUDA that have them.
 //!
 //! | In a list | Means |
 //! |---|---|
@@ -14,6 +14,8 @@ pub struct Library {
     pub name: &'static str,
     /// The version of CUDA.
     pub major: u32,
+    /// Its own.
+    version: u32,
     pub bytes: &'static [u8],
     /// The functions that it does not refuse.
     pub served: &'static [&'static str],
@@ -24,6 +26,6 @@ pub const LIBRARIES: &[Library] = include!(concat!(env!("OUT_DIR"), "/libraries.
 impl Library {
     /// The name that a linked program asks for.
     pub fn soname(&self) -> String {
-        format!("lib{}.so.{}", self.name, self.major)
+        format!("lib{}.so.{}", self.name, self.version)
     }
 }

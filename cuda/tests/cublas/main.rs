@@ -1,4 +1,4 @@
-//! The built cuBLAS and cuBLASLt on real devices, against the definitions of their routines in f64.
+//! The built cuBLAS, cuBLASLt and cuSOLVER on real devices, against the definitions of their routines in f64.
 //!
 //! Away from our libcuda, the binary tests whichever libraries the system has. NVIDIA's give less than these tests ask:
 //! `docs/cublas.md` says where.
@@ -6,6 +6,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "every call is into the C API under test")]
 
 mod data;
+mod factorisations;
 mod gemm;
 mod level1;
 mod level2;
@@ -18,6 +19,7 @@ use std::env;
 use std::io::Write;
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
+use std::sync::LazyLock;
 
 use blas::Element::{self, *};
 use cudarc::cublas::sys::cublasOperation_t::*;
@@ -25,6 +27,7 @@ use cudarc::cublas::sys::cublasStatus_t::*;
 use cudarc::cublas::sys::*;
 use cudarc::driver::sys as cu;
 use fastrand::Rng;
+use libloading::Library;
 
 use crate::data::*;
 
@@ -47,7 +50,7 @@ fn is_ours() -> bool {
 /// Puts them first on the search path, under the names that cudarc tries first.
 fn install_libraries() {
     let folder = env::current_exe().unwrap().with_file_name("");
-    for library in stubs::LIBRARIES.iter().filter(|it| is_ours() && it.major == 13 && it.name.starts_with("cublas")) {
+    for library in stubs::LIBRARIES.iter().filter(|it| is_ours() && it.major == 13 && it.name != "cudart") {
         let mut file = tempfile::NamedTempFile::new_in(&folder).unwrap();
         file.write_all(library.bytes).unwrap();
         file.persist(folder.join(format!("lib{}.so", library.name))).unwrap();
@@ -71,6 +74,21 @@ fn get<T, Status: std::fmt::Debug>(call: impl FnOnce(*mut T) -> Status) -> T {
     let status = format!("{:?}", call(value.as_mut_ptr()));
     assert!(status.ends_with("_SUCCESS"), "{status}");
     unsafe { value.assume_init() }
+}
+
+/// The status of a function whose arguments all fit integer registers.
+fn call(name: &str, arguments: &[i64]) -> u32 {
+    #[rustfmt::skip]
+    type Function = unsafe extern "C" fn(
+        i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64,
+    ) -> u32;
+    static LIBRARIES: LazyLock<[Library; 2]> =
+        LazyLock::new(|| ["libcublas.so", "libcusolver.so"].map(|file| unsafe { Library::new(file) }.unwrap()));
+    let function: Function = *LIBRARIES.iter().find_map(|it| unsafe { it.get(name.as_bytes()) }.ok()).expect(name);
+    let mut all = [0; 20];
+    all[..arguments.len()].copy_from_slice(arguments);
+    let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t] = all;
+    unsafe { function(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t) }
 }
 
 fn operation(is_transposed: bool) -> cublasOperation_t {

@@ -11,20 +11,13 @@ const UNSUPPORTED: cublasStatus_t = CUBLAS_STATUS_NOT_SUPPORTED;
 /// An argument, by its index, the value that replaces a good one, and the outcome.
 type Change = (usize, i64, cublasStatus_t);
 
-/// Calls a function with good arguments, and then with each change. Every argument fits an integer register.
+/// Calls a function with good arguments, and then with each change.
 fn vary(name: &str, good: &[i64], changes: &[Change]) -> Vec<String> {
-    #[rustfmt::skip]
-    type Function = unsafe extern "C" fn(
-        i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64,
-    ) -> cublasStatus_t;
-    let function: Function = *unsafe { culib().get(name.as_bytes()) }.unwrap();
     let wrong = |&(index, value, expected): &Change| {
-        let mut all = [0; 20];
-        all[..good.len()].copy_from_slice(good);
-        all[index] = value;
-        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t] = all;
-        let found = unsafe { function(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t) };
-        (found != expected).then(|| format!("{name} with {value} as argument {index}: {found:?}"))
+        let mut arguments = good.to_vec();
+        arguments[index] = value;
+        let found = call(name, &arguments);
+        (found != expected as u32).then(|| format!("{name} with {value} as argument {index}: status {found}"))
     };
     [(0, good[0], SUCCESS)].iter().chain(changes).filter_map(wrong).collect()
 }

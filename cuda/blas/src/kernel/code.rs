@@ -282,6 +282,10 @@ impl<'a> Value<'a> {
         self.compare(if self.element.is_float() { "neu" } else { "ne" }, other)
     }
 
+    pub fn is_nan(self) -> Condition<'a> {
+        self.ne(self)
+    }
+
     /// The element at this global address.
     pub fn load(self, element: Element) -> Self {
         self.code.load("global", element, self, 1)[0]

@@ -3,6 +3,8 @@
 
 mod code;
 mod elementwise;
+mod exchange;
+mod factorise;
 mod grid;
 mod mma;
 mod output;
@@ -13,8 +15,11 @@ mod reduce;
 mod substitute;
 mod thin;
 mod tiled;
+mod triangle;
 
 pub use self::elementwise::{Elementwise, Map, MapParameters};
+pub use self::exchange::{Exchange, ExchangeParameters};
+pub use self::factorise::{Factorise, FactoriseParameters, Method};
 pub use self::grid::{Axis, blocks};
 pub use self::mma::Mma;
 pub use self::output::{Combine, CombineParameters};
@@ -24,6 +29,7 @@ pub use self::reduce::{Reduce, ReduceParameters, Reduction};
 pub use self::substitute::{Substitute, SubstituteParameters};
 pub use self::thin::Thin;
 pub use self::tiled::{Tile, Tiled};
+pub use self::triangle::{Triangle, TriangleParameters};
 
 pub(crate) use self::code::{Code, Value};
 
@@ -77,4 +83,4 @@ macro_rules! kernels {
     };
 }
 
-kernels!(Tiled, Mma, Thin, Combine, Substitute, Map, Reduce);
+kernels!(Tiled, Mma, Thin, Combine, Substitute, Map, Reduce, Factorise, Exchange, Triangle);

@@ -18,6 +18,10 @@ pub struct View<'a> {
 }
 
 impl<'a> Matrix<Value<'a>> {
+    pub(super) fn is_present(self) -> Condition<'a> {
+        self.address.ne(0) | self.table.ne(0)
+    }
+
     pub(super) fn view(self, element: Element, batch: Value<'a>) -> View<'a> {
         let listed = (self.table + batch * 8).load_if(I64, self.table.ne(0));
         let address = listed + self.address + batch * self.batch_stride * element.bytes();
@@ -48,6 +52,20 @@ impl<'a> View<'a> {
 
     pub fn store(self, value: Value<'a>) {
         self.address.store(value.to(self.element));
+    }
+
+    /// Takes a product from its first element.
+    pub fn subtract(self, a: Value<'a>, b: Value<'a>) {
+        let rest = self.load();
+        rest.accumulate(a.unary("neg"), b);
+        self.store(rest);
+    }
+
+    /// Exchanges their first elements.
+    pub fn swap(self, other: Self) {
+        let [first, second] = [self, other].map(Self::load);
+        self.store(second);
+        other.store(first);
     }
 }
 

@@ -1,14 +1,16 @@
 //! Chooses the kernels of a routine, and their grids. It needs no device.
 
+mod factorisations;
 mod product;
 mod triangular;
 mod vectors;
 
 use cuda_core::error::*;
 
+pub use self::factorisations::Matrices;
 pub use self::product::Product;
 pub use self::triangular::Triangular;
-use crate::kernel::{Generator, Pack};
+use crate::kernel::{Axis, Generator, Pack};
 use crate::{Kernel, Machine};
 
 /// Launches that run in order.
@@ -41,6 +43,11 @@ impl<'a> Plan<'a> {
         }
         Ok(())
     }
+}
+
+/// The blocks that it takes to cover a matrix with tiles.
+fn axes([m, n]: [i64; 2], [rows, columns]: [i64; 2]) -> [Axis; 2] {
+    [Axis::covering(m, rows), Axis::covering(n, columns)]
 }
 
 /// How many parts of `size` it takes to cover `len`.

@@ -2,7 +2,7 @@
 
 use cuda_core::error::*;
 
-use super::{Plan, parts};
+use super::{Plan, axes, parts};
 use crate::kernel::{
     Axis, Combine, CombineParameters, Generator, Mma, Order, ProductParameters, Thin, Tile, Tiled, blocks,
 };
@@ -132,8 +132,4 @@ impl Plan<'_> {
         let arguments = CombineParameters { m, n, down, across, terms, parts, output: output.encoded(types) };
         self.launch(Combine(types), blocks(&[down, across], batch), arguments)
     }
-}
-
-fn axes([m, n]: [i64; 2], [rows, columns]: [i64; 2]) -> [Axis; 2] {
-    [Axis::covering(m, rows), Axis::covering(n, columns)]
 }

@@ -1,12 +1,16 @@
 //! Checks and converts the arguments that many routines have.
 
+use blas::Matrices;
 use blas::sys::cublasComputeType_t::*;
 use blas::sys::cublasOperation_t::{self, CUBLAS_OP_N};
 use blas::sys::cudaDataType::*;
+use blas::sys::{cublasFillMode_t, cublasSideMode_t};
 
 use super::prelude::*;
 
 pub type Transpose = Raw<cublasOperation_t>;
+pub type Side = Raw<cublasSideMode_t>;
+pub type Fill = Raw<cublasFillMode_t>;
 /// A `cudaDataType`.
 pub type DataType = u32;
 /// A `cublasComputeType_t`.
@@ -42,6 +46,18 @@ pub fn operand(place: Matrix, transpose: Transpose, [rows, columns]: [Int; 2], l
 
 pub fn stored(place: Matrix, rows: Int, leading: Int) -> Result<Matrix> {
     require(leading >= rows.max(1), "a leading dimension").map(|()| place.column_major(leading))
+}
+
+/// A batch that is stored at `place` by columns.
+pub fn matrices(element: Element, [m, n, batch]: [Int; 3], place: Matrix, leading: Int) -> Result<Matrices> {
+    require_sizes(&[m, n, batch])?;
+    let matrices = Matrices { element, m, n, batch, place: stored(place, m, leading)? };
+    require_present(!matrices.is_empty(), &[place]).map(|()| matrices)
+}
+
+/// A batch of single columns, which are that far apart.
+pub fn columns(address: u64, stride: Int) -> Matrix {
+    Matrix::at(address).column_major(0).strided(stride)
 }
 
 pub fn element(data_type: DataType) -> Result<Element> {

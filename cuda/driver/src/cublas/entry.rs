@@ -1,6 +1,5 @@
-//! Exports functions: once, or for each type of element and both widths of integer.
-
-use blas::sys::cublasStatus_t;
+//! Exports functions: once, or for each type of element and both widths of integer. The macros use the
+//! `guard` and the `Status` of the library that calls them.
 
 use super::prelude::*;
 
@@ -14,24 +13,31 @@ macro_rules! api {
 
         const _: () = {
             #[unsafe(export_name = concat!("ptx2spv_", stringify!($name)))]
-            unsafe extern "C" fn exported($($parameter: $ty),*) -> blas::sys::cublasStatus_t {
-                crate::cublas::entry::guard(stringify!($name), || $name($($parameter),*))
+            unsafe extern "C" fn exported($($parameter: $ty),*) -> Status {
+                guard(stringify!($name), || $name($($parameter),*))
             }
         };
     )*};
 }
 
-/// Like [`api!`], for functions with a twin whose name ends in `_64`. `#[export(...)]` lists the names, each with its
-/// value of the first parameter, which the caller does not pass.
-macro_rules! routines {
+/// Like [`api!`], for functions with several names. `#[export(...)]` lists them, each with its value of the first
+/// parameter, which the caller does not pass.
+macro_rules! typed_routines {
     ($(
         $(#[doc = $doc:literal])* #[export($($symbol:ident = $first:expr),* $(,)?)] fn $name:ident $parameters:tt $body:block
     )*) => {$(
         $(#[doc = $doc])* unsafe fn $name $parameters -> Result $body
-        $(
-            crate::cublas::entry::export!($symbol "" i32, $first, $name $parameters);
-            crate::cublas::entry::export!($symbol "_64" i64, $first, $name $parameters);
-        )*
+        $(crate::cublas::entry::export!($symbol "" i32, $first, $name $parameters);)*
+    )*};
+}
+
+/// Like [`typed_routines!`], and each has a twin whose name ends in `_64`.
+macro_rules! routines {
+    ($(
+        $(#[doc = $doc:literal])* #[export($($symbol:ident = $first:expr),* $(,)?)] fn $name:ident $parameters:tt $body:block
+    )*) => {$(
+        typed_routines!($(#[doc = $doc])* #[export($($symbol = $first),*)] fn $name $parameters $body);
+        $(crate::cublas::entry::export!($symbol "_64" i64, $first, $name $parameters);)*
     )*};
 }
 
@@ -41,16 +47,16 @@ macro_rules! export {
             type Int = $int;
 
             #[unsafe(export_name = concat!("ptx2spv_", stringify!($symbol), $suffix))]
-            unsafe extern "C" fn exported($($parameter: $ty),*) -> blas::sys::cublasStatus_t {
-                crate::cublas::entry::guard(stringify!($symbol), || $name($first, $($parameter.into()),*))
+            unsafe extern "C" fn exported($($parameter: $ty),*) -> Status {
+                guard(stringify!($symbol), || $name($first, $($parameter.into()),*))
             }
         };
     };
 }
 
-pub(super) use {api, export, routines};
+pub(crate) use {api, export, routines, typed_routines};
 
-pub fn guard(name: &str, body: impl FnOnce() -> Result) -> cublasStatus_t {
+pub fn guard(name: &str, body: impl FnOnce() -> Result) -> Status {
     let outcome = crate::entry::contain(Stream::LEGACY, body);
-    outcome.map_or_else(|error| super::status::report(name, error), |()| cublasStatus_t::CUBLAS_STATUS_SUCCESS)
+    outcome.map_or_else(|error| super::status::report(name, error), |()| Status::CUBLAS_STATUS_SUCCESS)
 }

@@ -2,14 +2,12 @@
 
 use blas::Triangular;
 use blas::sys::cublasDiagType_t::{self, CUBLAS_DIAG_UNIT};
-use blas::sys::cublasFillMode_t::{self, CUBLAS_FILL_MODE_LOWER};
+use blas::sys::cublasFillMode_t::CUBLAS_FILL_MODE_LOWER;
 use blas::sys::cublasOperation_t::CUBLAS_OP_N;
-use blas::sys::cublasSideMode_t::{self, CUBLAS_SIDE_LEFT};
+use blas::sys::cublasSideMode_t::CUBLAS_SIDE_LEFT;
 
 use super::prelude::*;
 
-type Side = Raw<cublasSideMode_t>;
-type Fill = Raw<cublasFillMode_t>;
 type Diagonal = Raw<cublasDiagType_t>;
 
 /// `b` has `m` rows and `n` columns.

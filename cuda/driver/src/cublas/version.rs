@@ -3,7 +3,7 @@
 use super::prelude::*;
 
 /// Major, minor and patch.
-type Version = [u32; 3];
+pub type Version = [u32; 3];
 
 const CUBLAS_12: Version = [12, 9, 2];
 const CUBLAS_13: Version = [13, 3, 0];
@@ -12,7 +12,7 @@ fn number([major, minor, patch]: Version) -> u32 {
     major * 10_000 + minor * 100 + patch
 }
 
-unsafe fn property(version: Version, index: usize, value: Out<u32>) -> Result {
+pub unsafe fn property(version: Version, index: usize, value: Out<u32>) -> Result {
     value.set(*version.get(index).ok_or(CUDA_ERROR_INVALID_VALUE)?)
 }
 

@@ -3,10 +3,13 @@
 import itertools
 import re
 import warnings
-from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import torch
+from distributions import assert_same_distribution
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.opinfo.core import OpInfo
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -16,6 +19,8 @@ LIBRARIES = ("cuFFT", "cuSOLVER", "cuSPARSE", "cuDSS", "cuBLAS", "cuDNN", "MAGMA
 TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2, torch.float32: 1e-4, torch.float64: 1e-7}
 # Some operators have thousands of samples. Ours are spread evenly over the first of them.
 CANDIDATES = 48
+# How often a random operator runs on each side.
+DRAWS = 1000
 
 
 class RandomnessWatch(TorchDispatchMode):
@@ -41,56 +46,84 @@ def may_differ(op: OpInfo) -> bool:
     return any(mark.device_type in (None, "cuda") for mark in marks)
 
 
-def on_device(value: Any) -> Any:
+def copy_to(device: str, value: Any) -> Any:
     """Tensors keep their strides and offsets."""
     if isinstance(value, torch.Tensor):
         if value.layout != torch.strided or value.is_conj() or value.is_neg():
-            return value.cuda()
-        empty = torch.empty(0, dtype=value.dtype, device="cuda")
-        return empty.set_(value.untyped_storage().cuda(), value.storage_offset(), value.shape, value.stride())
-    return "cuda" if isinstance(value, str | torch.device) and str(value) == "cpu" else value
+            return value.to(device, copy=True)
+        storage = torch.UntypedStorage(value.untyped_storage().nbytes(), device=device).copy_(value.untyped_storage())
+        empty = torch.empty(0, dtype=value.dtype, device=device)
+        return empty.set_(storage, value.storage_offset(), value.shape, value.stride())
+    return device if isinstance(value, str | torch.device) and str(value) == "cpu" else value
 
 
-def outputs(call: Callable[..., Any], arguments: Any) -> list[Any]:
+def copies(arguments: Any, device: str) -> Any:
+    """Each call gets its own, since an operator may change them."""
+    return tree_map(partial(copy_to, device), arguments)
+
+
+def outputs(op: OpInfo, arguments: Any) -> list[Any]:
     first, rest, named = arguments
-    results = tree_leaves(call(first, *rest, **named))
+    results = tree_leaves(op(first, *rest, **named))
     return [result.cpu() if isinstance(result, torch.Tensor) else result for result in results]
+
+
+def draws(op: OpInfo, arguments: Any, device: str) -> torch.Tensor:
+    """A row for each number in the results. The samples' own way to fix the seed is switched off."""
+
+    def draw() -> torch.Tensor:
+        return torch.cat([result.flatten().double() for result in outputs(op, copies(arguments, device))])
+
+    with patch("torch.manual_seed"), patch("torch.testing._utils.freeze_rng_state", nullcontext):
+        return torch.stack([draw() for _ in range(DRAWS)], 1)
 
 
 def outline(results: list[Any]) -> list[Any]:
     return [(each.shape, each.dtype) if isinstance(each, torch.Tensor) else type(each) for each in results]
 
 
+def try_sample(op: OpInfo, arguments: Any, tolerance: float) -> tuple[str, str]:
+    on_host = copies(arguments, "cpu")
+    try:
+        with RandomnessWatch() as watch:
+            expected = outputs(op, on_host)
+    except RuntimeError as error:
+        return "untried", str(error)
+    try:
+        found = outputs(op, copies(arguments, "cuda"))
+        torch.cuda.synchronize()
+        if outline(found) != outline(expected):
+            return "wrong", f"{outline(found)}, not {outline(expected)}"
+        if "empty" in op.name:
+            return "no values", ""
+        if watch.drew:
+            assert_same_distribution(draws(op, arguments, "cuda"), draws(op, arguments, "cpu"), tolerance)
+            return "passed at random", ""
+        torch.testing.assert_close(found, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
+    except RuntimeError as error:
+        return cause(str(error)), str(error)
+    except AssertionError as error:
+        return "may differ" if may_differ(op) and not watch.drew else "wrong", str(error)
+    return "passed", ""
+
+
 def try_operator(op: OpInfo, dtype: torch.dtype, count: int) -> tuple[str, str]:
-    """Gives the outcome and its detail."""
+    """Gives the worst outcome of its samples, and the detail of that."""
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
     samples = list(itertools.islice(op.sample_inputs("cpu", dtype), CANDIDATES))
     # The first samples tend to be scalars or empty.
     samples = samples[:: -max(1, len(samples) // count)][:count]
-    outcome, detail = "untried", ""
+    outcomes = [("untried", "")]
     for sample in samples:
-        arguments = (sample.input, sample.args, sample.kwargs)
-        try:
-            moved = tree_map(on_device, arguments)
-            try:
-                with RandomnessWatch() as watch:
-                    expected = outputs(op, arguments)
-            except RuntimeError:
-                continue
-            found = outputs(op, moved)
-            torch.cuda.synchronize()
-        except RuntimeError as error:
-            return cause(str(error)), f"{error}\n{sample.summary()}"
-        try:
-            tolerance = TOLERANCES[dtype]
-            torch.testing.assert_close(found, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
-            outcome = "passed" if outcome == "untried" else outcome
-        except AssertionError as error:
-            if outline(found) != outline(expected) or not (watch.drew or may_differ(op)):
-                return "wrong", f"{error}\n{sample.summary()}"
-            outcome, detail = "ran", str(error)
-    return outcome, detail
+        outcome, detail = try_sample(op, (sample.input, sample.args, sample.kwargs), TOLERANCES[dtype])
+        outcomes.append((outcome, f"{detail}\n{sample.summary()}" if detail else ""))
+    return max(outcomes, key=lambda each: severity(each[0]))
+
+
+def severity(outcome: str) -> int:
+    order = ["untried", "passed", "passed at random", "no values", "may differ", "not", "needs", "failed", "wrong"]
+    return max(index for index, start in enumerate(order) if outcome.startswith(start))
 
 
 def cause(message: str) -> str:

@@ -2,11 +2,13 @@
 
 ptx2spv exec -- python tests/pytorch/sweep.py --journal target/sweep.jsonl [PATTERN...]
 
-passed         The values agree.
-ran            The values are random, or PyTorch expects them to differ. Shapes and types agree.
-needs LIBRARY  The operator raised an error that names a library that we lack.
-not in CUDA    PyTorch says that it cannot run the sample with CUDA.
-untried        No sample runs on the CPU.
+passed            The values agree.
+passed at random  The values are random, and their distributions agree.
+no values         The result is uninitialised. Shapes and types agree.
+may differ        The values differ, as PyTorch expects them to. Shapes and types agree.
+needs LIBRARY     The operator raised an error that names a library that we lack, in whole or in part.
+not in CUDA       PyTorch says that it cannot run the sample with CUDA.
+untried           No sample runs on the CPU.
 
 Anything else fails the sweep: wrong, failed, crashed or hung.
 """

@@ -83,6 +83,32 @@ def test_layers_do_without_cudnn_even_if_it_is_asked_for(layer, shape):
         assert_close(gradients("cuda", data), gradients("cpu", data), rtol=1e-4, atol=1e-4)
 
 
+def rebuilt_from_qr(matrix):
+    q, r = torch.linalg.qr(matrix[..., :-3])
+    return q.abs(), q @ r
+
+
+# PyTorch chooses among cuSOLVER, cuBLAS and MAGMA by the shape.
+@pytest.mark.parametrize("shape", [(70, 70), (3, 40, 40), (20, 6, 6)], ids=str)
+@pytest.mark.parametrize(
+    "operation",
+    [
+        torch.linalg.inv,
+        torch.linalg.slogdet,
+        torch.linalg.cholesky,
+        rebuilt_from_qr,
+        pytest.param(lambda matrix: torch.linalg.solve(matrix.tril(3), matrix), id="solve"),
+        pytest.param(lambda matrix: torch.cholesky_solve(matrix, matrix.tril()), id="cholesky_solve"),
+        pytest.param(lambda matrix: torch.linalg.lstsq(matrix[..., :4], matrix, driver="gels").solution, id="lstsq"),
+    ],
+)
+def test_linear_algebra(operation, shape):
+    torch.manual_seed(0)
+    noise = torch.randn(shape) / shape[-1]
+    matrix = noise + noise.mT + 3 * torch.eye(shape[-1])
+    assert_close(operation(matrix.cuda()), operation(matrix), rtol=1e-4, atol=1e-5, check_device=False)
+
+
 def all_reduce(matrix):
     torch.distributed.init_process_group("nccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
     try:
@@ -95,7 +121,7 @@ def all_reduce(matrix):
     ("library", "operation"),
     [
         ("cuFFT", torch.fft.rfft),
-        ("cuSOLVER", torch.linalg.cholesky),
+        ("cuSOLVER", torch.linalg.svd),
         ("cuSPARSE", lambda matrix: matrix.cpu().to_sparse_csr().cuda() @ matrix),
         ("cuDNN", lambda _: torch.cudnn_affine_grid_generator(torch.ones(1, 2, 3).cuda(), 1, 1, 2, 2)),
         ("NCCL", all_reduce),

@@ -6,7 +6,7 @@ use std::{fs, io};
 use crate::libraries::update;
 
 pub const SEARCH_PATH: &str = "PYTHONPATH";
-/// Otherwise PyTorch gives some shapes to MAGMA, which goes on when a function of cuBLAS refuses.
+/// Otherwise PyTorch gives some shapes to MAGMA, which cannot start without cuSPARSE.
 pub const PREFER_CUSOLVER: &str = "TORCH_LINALG_PREFER_CUSOLVER";
 
 /// Writes the plug-in as an installed Python package, and gives the folder that Python must search.

@@ -102,7 +102,8 @@ int main() {
     other.verify();
     every_way_to_launch(wide, streams[0]);
 
-    CHECK(narrow.grid.x > 1);
+    // Small blocks share a multiprocessor, given the shared memory for that.
+    CHECK(narrow.grid.x > 1 || device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) <= 32 << 10);
     OK(narrow.launch());
     narrow.verify();
     narrow.grid = dim3(narrow.grid.x * narrow.grid.y - 1);

@@ -29,3 +29,13 @@ fn mesa_promises_neither_independent_subgroups_nor_system_scope() {
 fn a_device_that_reports_atomics_across_devices_has_system_scope() {
     harness::on_device(harness::Device::Pocl, || assert!(capabilities().contains(Capabilities::SYSTEM_SCOPE)));
 }
+
+/// A cooperative launch has a block for each, and never ends unless all of them run at once.
+#[test]
+#[ignore = "its driver needs Debian 12 and root; .ci/run runs it"]
+fn llvmpipe_has_no_more_compute_units_than_there_are_cores() {
+    harness::on_device(harness::Device::Llvmpipe, || {
+        let cores = std::thread::available_parallelism().unwrap().get();
+        assert!(Device::select(None).unwrap().info().compute_units as usize <= cores);
+    });
+}

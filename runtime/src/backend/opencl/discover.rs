@@ -154,6 +154,12 @@ fn describe(mut device: ClDevice) -> Found {
     let [domain, bus, slot, _function] = device.value::<[u32; 4]>(api::CL_DEVICE_PCI_BUS_INFO_KHR);
     let engines_per_group =
         if kind == DeviceKind::Gpu { device.value(api::CL_DEVICE_NUM_EUS_PER_SUB_SLICE_INTEL) } else { 1u32 };
+    // Intel counts vector engines, of which a block runs on one group.
+    let mut compute_units = device.value::<u32>(api::CL_DEVICE_MAX_COMPUTE_UNITS) / engines_per_group.max(1);
+    if mesa && kind == DeviceKind::Cpu {
+        // llvmpipe always reports 8, but has a thread for each core, and a thread runs one block to its end.
+        compute_units = compute_units.min(std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32));
+    }
     let (memory_bytes, plain_bytes) = (flags(api::CL_DEVICE_GLOBAL_MEM_SIZE), flags(api::CL_DEVICE_MAX_MEM_ALLOC_SIZE));
     let info = DeviceInfo {
         name,
@@ -165,8 +171,7 @@ fn describe(mut device: ClDevice) -> Found {
         addressing,
         uuid: device.value(api::CL_DEVICE_UUID_KHR),
         pci: has("cl_khr_pci_bus_info").then_some([domain, bus, slot]),
-        // Intel counts vector engines, of which a block runs on one group.
-        compute_units: device.value::<u32>(api::CL_DEVICE_MAX_COMPUTE_UNITS) / engines_per_group.max(1),
+        compute_units,
         clock_mhz: device.value(api::CL_DEVICE_MAX_CLOCK_FREQUENCY),
         memory_bytes,
         max_allocation_bytes: if intel_gpu { memory_bytes } else { plain_bytes },

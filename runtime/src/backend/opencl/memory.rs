@@ -56,10 +56,6 @@ impl Memory {
         Ok(Self { scheme, live: RwLock::default() })
     }
 
-    pub fn has_buffer_objects(&self) -> bool {
-        matches!(self.scheme, Scheme::Buffers(_))
-    }
-
     /// The buffer object that holds `address`, and the offset in it.
     fn buffer(&self, address: u64) -> Option<(Handle, usize)> {
         let live = self.live.read();

@@ -42,6 +42,8 @@ struct ClContext {
     cl: &'static Core,
     device: ClDevice,
     memory: Memory,
+    /// Whether it is a CPU whose kernels and commands take any address of the process.
+    is_host: bool,
     /// An allocation that keeps a kernel's list of reachable memory from being empty, which drivers refuse.
     anchor: Option<u64>,
     context: Owned,
@@ -55,22 +57,16 @@ impl Adapter for ClDevice {
             let context = create!(cl, clCreateContext(properties.as_ptr(), 1, &self.handle, None, null_mut()))?;
             Owned::new(context, cl.clReleaseContext)
         };
-        let mut context =
-            ClContext { cl, device: *self, memory: Memory::new(self, addressing)?, anchor: None, context };
+        let has = |name, flag: u64| self.value::<u64>(name) & flag != 0;
+        let is_host = has(api::CL_DEVICE_TYPE, api::CL_DEVICE_TYPE_CPU)
+            && has(api::CL_DEVICE_SVM_CAPABILITIES, api::CL_DEVICE_SVM_FINE_GRAIN_SYSTEM)
+            && addressing != Addressing::BufferAddress;
+        let memory = Memory::new(self, addressing)?;
+        let mut context = ClContext { cl, device: *self, memory, is_host, anchor: None, context };
         if addressing != Addressing::Usm {
             context.anchor = Some(context.allocate_memory(MemoryKind::Device, 1)?);
         }
         Ok(Box::new(Arc::new(context)))
-    }
-}
-
-impl ClContext {
-    /// Whether it is a CPU whose kernels and commands take any address of the process.
-    fn is_host(&self) -> bool {
-        let has = |name, flag: u64| self.device.value::<u64>(name) & flag != 0;
-        has(api::CL_DEVICE_TYPE, api::CL_DEVICE_TYPE_CPU)
-            && has(api::CL_DEVICE_SVM_CAPABILITIES, api::CL_DEVICE_SVM_FINE_GRAIN_SYSTEM)
-            && !self.memory.has_buffer_objects()
     }
 }
 
@@ -106,6 +102,6 @@ impl Driver for Arc<ClContext> {
     }
 
     fn paging(&self) -> Option<&dyn Paging> {
-        self.is_host().then_some(&HostPaging)
+        self.is_host.then_some(&HostPaging)
     }
 }

@@ -22,7 +22,7 @@ pub struct ClQueue {
 impl ClContext {
     /// On a CPU it adds about a tenth to each launch.
     fn profiling_is_slow(&self) -> bool {
-        self.device.profiling_blocks || self.is_host()
+        self.device.profiling_blocks || self.is_host
     }
 
     fn new_queue(&self, profiles: bool) -> Result<Owned> {
@@ -58,7 +58,7 @@ impl ClQueue {
 
 impl Queue for ClQueue {
     fn is_host(&self) -> bool {
-        self.context.is_host()
+        self.context.is_host
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -1,13 +1,15 @@
 //! An open device: the owner of memory, modules and streams.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::{fmt, fs};
 
+use parking_lot::Mutex;
 use ptx::Target;
 
 use crate::memory::Memory;
 use crate::output::warn;
+use crate::queue::Queue;
 use crate::services::Services;
 use crate::{Allocation, Buffer, Config, Device, Error, Limits, MemoryKind, Result};
 
@@ -20,6 +22,8 @@ struct Inner {
     config: Config,
     services: Services,
     memory: Arc<Memory>,
+    /// Those of its streams. The memory keeps each for as long as it has work.
+    queues: Mutex<Vec<Weak<Queue>>>,
     fault: OnceLock<Error>,
     launches: AtomicU64,
 }
@@ -56,7 +60,8 @@ impl Context {
 
     fn over(memory: Arc<Memory>, device: Device, config: Config) -> Self {
         let services = Services::new(memory.clone(), &config);
-        Self(Arc::new(Inner { device, config, services, memory, fault: OnceLock::new(), launches: AtomicU64::new(0) }))
+        let (queues, fault, launches) = Default::default();
+        Self(Arc::new(Inner { device, config, services, memory, queues, fault, launches }))
     }
 
     /// The device that it runs on, as the probes have found it.
@@ -101,9 +106,17 @@ impl Context {
         self.services().set_limits(limits)
     }
 
-    /// Waits for all streams, and those of its siblings.
+    /// Waits for all streams, and those of its siblings. Their failures are not its own.
     pub fn synchronize(&self) -> Result<()> {
-        self.memory().finish()?;
+        self.memory().finish();
+        self.synchronize_streams()
+    }
+
+    /// Waits for its own streams alone.
+    pub fn synchronize_streams(&self) -> Result<()> {
+        let queues = Vec::from_iter(self.0.queues.lock().iter().filter_map(Weak::upgrade));
+        // A queue that fails does not excuse the wait for the others.
+        queues.iter().map(|queue| queue.finish()).reduce(Result::and).unwrap_or(Ok(()))?;
         self.collect()
     }
 
@@ -130,6 +143,13 @@ impl Context {
             self.fail(fault.into());
         }
         self.status()
+    }
+
+    pub(crate) fn new_queue(&self) -> Result<Arc<Queue>> {
+        let (queue, mut queues) = (self.memory().new_queue()?, self.0.queues.lock());
+        queues.retain(|queue| queue.strong_count() > 0);
+        queues.push(Arc::downgrade(&queue));
+        Ok(queue)
     }
 
     pub(crate) fn memory(&self) -> &Arc<Memory> {

@@ -18,7 +18,7 @@ const GPU_RESIDENT_THREADS: u32 = 256;
 /// What a cooperative launch adds to a plain one.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Cooperation {
-    /// The address of the grid's workspace.
+    /// The address of the grid's workspace, or zero in a plain launch.
     pub workspace: u64,
     /// Whether several blocks share each workgroup.
     pub is_packed: bool,

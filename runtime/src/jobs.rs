@@ -57,9 +57,10 @@ impl Jobs {
                 }
                 THREADS.fetch_sub(1, SeqCst);
             };
+            thread::Builder::new().stack_size(STACK_BYTES).spawn(work).expect("the system has no room for a thread");
+            // Only now, so that a thread that could not start is not waited for. The lock holds this one back.
             state.threads += 1;
             THREADS.fetch_add(1, SeqCst);
-            thread::Builder::new().stack_size(STACK_BYTES).spawn(work).expect("the system has no room for a thread");
         }
     }
 

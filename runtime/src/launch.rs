@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ptx::manifest::{self, ArgumentKind, Cluster, HiddenArgument};
 
 use crate::backend::Value;
-use crate::cooperative::Cooperation;
+use crate::cooperative::{Cooperation, end_turn, take_turn};
 use crate::module::{Built, Variant, check_block, fits, max_threads};
 use crate::queue::{Argument, Command, Queue};
 use crate::services::Submission;
@@ -108,7 +108,9 @@ pub(crate) fn submit<'a>(
         call.command(built, arguments)
     };
     // SAFETY: All arguments are set, and a program's code outlives its launches.
-    let submit = || unsafe { queue.submit(command) };
+    let submit = || unsafe {
+        if workspace == 0 { queue.submit(command) } else { queue.submit_between(take_turn, command, end_turn) }
+    };
     let backlog = if context.config().profile { profile::timed(queue, &variant, submit) } else { submit() }?;
     context.services().submitted(queue, submission)?;
     backlog.wait()

@@ -13,9 +13,10 @@
 //!
 //! let stream = context.stream()?;
 //! let data = stream.upload(&[0; 4096])?;
+//! let launch = Launch::new([4, 1, 1], [256, 1, 1]);
 //! // SAFETY: The kernel stays within its buffers.
-//! unsafe { stream.launch(&kernel, &Launch::new([4, 1, 1], [256, 1, 1]), &[data.as_argument(), &2f32.to_le_bytes()])
-//! }?; let result = stream.download(&data)?;
+//! unsafe { stream.launch(&kernel, &launch, &[data.as_argument(), &2f32.to_le_bytes()]) }?;
+//! let result = stream.download(&data)?;
 //! # Ok(()) }
 //! ```
 //!

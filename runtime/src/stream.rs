@@ -3,10 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use parking_lot::Mutex;
-
 use crate::backend::Timing;
-use crate::cooperative::{self, Cooperation};
+use crate::cooperative::Cooperation;
 use crate::launch;
 use crate::queue::{Command, Point, Queue};
 use crate::{Buffer, Context, Error, Kernel, Launch, LaunchError, MemoryKind, Result};
@@ -17,8 +15,6 @@ pub struct Stream {
     queue: Arc<Queue>,
     /// Whether a pending command may write to host memory outside all buffers.
     may_write_host: AtomicBool,
-    /// Keeps two threads from mixing the steps of their cooperative launches.
-    cooperating: Mutex<()>,
     context: Context,
 }
 
@@ -26,12 +22,7 @@ impl Context {
     /// A new stream. It is ordered with no other.
     pub fn stream(&self) -> Result<Stream> {
         self.status()?;
-        Ok(Stream {
-            queue: self.memory().new_queue()?,
-            may_write_host: false.into(),
-            cooperating: Mutex::new(()),
-            context: self.clone(),
-        })
+        Ok(Stream { queue: self.new_queue()?, may_write_host: false.into(), context: self.clone() })
     }
 }
 
@@ -87,11 +78,7 @@ impl Stream {
         let workspace = self.context.allocate(MemoryKind::Device, start.len() as u64)?;
         self.send(workspace.address(), start)?;
         let cooperation = Cooperation { workspace: workspace.address(), is_packed: launch.needs_packing(device) };
-        let _cooperating = self.cooperating.lock();
-        let before = self.queue.call(|_| cooperative::take_turn());
-        let submitted = self.submit_packed(kernel, launch, cooperation, parameters);
-        let after = self.queue.call(|_| cooperative::end_turn());
-        submitted.and_then(|()| after.or(before).wait())
+        self.submit_packed(kernel, launch, cooperation, parameters)
     }
 
     fn submit_packed(

@@ -188,12 +188,13 @@ impl Memory {
         Ok(taken)
     }
 
-    /// Drops `object` once the commands so far are done, without waiting for that. If one fails, it never does.
+    /// Drops `object` once the commands so far have ended, without waiting for that. If the driver cannot tell, it
+    /// never does.
     pub fn retire(&self, object: impl Send + 'static) {
         let pending = self.pending();
         if !pending.is_empty() {
             self.reaper.push(move || {
-                if pending.iter().try_for_each(Point::wait).is_err() {
+                if !pending.iter().all(|tail| tail.wait().is_ok() || tail.has_ended()) {
                     std::mem::forget(object);
                 }
             });
@@ -204,7 +205,7 @@ impl Memory {
     fn pending(&self) -> Vec<Point> {
         let queues = self.queues.lock().clone();
         let tails = queues.iter().map(|queue| &**queue).chain([&self.own_queue]).filter_map(Queue::tail);
-        tails.filter(|tail| !matches!(tail.is_done(), Ok(true))).collect()
+        tails.filter(|tail| !tail.has_ended()).collect()
     }
 
     /// Like [`Memory::retire`], but a small block that is free at once becomes a spare.
@@ -331,12 +332,10 @@ impl Memory {
         Ok(queue)
     }
 
-    /// Waits for every command so far.
-    pub fn finish(&self) -> Result<()> {
+    /// Waits until every command so far has ended, well or not.
+    pub fn finish(&self) {
         let queues = self.queues.lock().clone();
-        // A queue that fails does not excuse the wait for the others.
-        let outcomes = Vec::from_iter(queues.iter().map(|queue| queue.finish()));
-        self.own_queue.finish().and(outcomes.into_iter().collect())
+        queues.iter().map(|queue| &**queue).chain([&self.own_queue]).for_each(|queue| _ = queue.finish());
     }
 }
 

@@ -117,8 +117,7 @@ impl Drop for Mapping {
         let (memory, Allocation { address, len, .. }) = (&self.reservation.memory, self.allocation);
         let _remapping = self.reservation.remapping.lock();
         memory.allocations.write().remove(&address);
-        // A wait that fails still means that nothing is running.
-        _ = memory.finish();
+        memory.finish();
         // SAFETY: The wait.
         _ = memory.paging().map(|paging| unsafe { paging.unmap(address, len) });
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use ptx::manifest;
 
-use super::{Built, Module, Variant};
+use super::{Built, Module, Variant, max_threads};
 use crate::cache::Digest;
 use crate::code::Translated;
 use crate::compile::{cache_key, is_cached};
@@ -113,6 +113,13 @@ impl Kernel {
             .map(|argument| argument.offset.saturating_add(argument.size))
             .max()
             .unwrap_or(0)
+    }
+
+    /// The most threads that a block may have, as far as that is known before a [build](Build::max_threads).
+    pub fn max_threads(&self) -> u32 {
+        let (manifest, device) = (self.manifest(), self.module.context().device().info());
+        let required = manifest.required_block.map_or(u32::MAX, |block| block.iter().product());
+        max_threads(manifest, device).min(required).min(device.max_threads)
     }
 
     /// The module that it is part of.

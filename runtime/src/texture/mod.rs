@@ -68,7 +68,7 @@ impl Module {
         let found = self.variable(name).filter(|(_, variable)| variable.kind == kind);
         let (address, _) = found.ok_or(Error::Invalid("the module has no reference of that name and kind"))?;
         let bytes = resource.descriptor(self.context())?;
-        self.context().synchronize()?;
+        self.context().synchronize_streams()?;
         self.context().memory().write(address, &bytes)
     }
 }

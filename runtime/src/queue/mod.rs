@@ -4,106 +4,21 @@
 //! queues share, leave a kernel's memory non-resident, or read a copy's source too early. The commands behind a host
 //! function or a build stay here instead, and another thread submits them once that has ended.
 
+mod command;
+
 use std::collections::VecDeque;
-use std::slice;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use crate::backend::{self, Marker, Timing, Value};
+pub(crate) use self::command::{Argument, Command};
+use crate::backend::{self, Marker, Timing};
 use crate::jobs::Jobs;
 use crate::{Error, Result};
 
 /// After each batch of this many commands, the submitter waits for the batch before it. A program that never
 /// synchronises would otherwise fill the driver's memory.
 const BATCH: u32 = 1024;
-
-/// Where the device is the host, a copy or a fill of up to this many bytes is quicker done than handed to a driver.
-const HOST_BYTES: usize = 256 << 10;
-
-/// See [`backend::Queue`] for what each requires.
-pub(crate) enum Command {
-    Copy {
-        to: u64,
-        from: u64,
-        len: usize,
-    },
-    Fill {
-        to: u64,
-        pattern: Vec<u8>,
-        len: usize,
-    },
-    Launch {
-        program: SharedProgram,
-        arguments: Vec<Argument>,
-        grid: [u32; 3],
-        block: [u32; 3],
-    },
-    Wait(Point),
-    /// Is called on another thread when its turn has come, and may take its time.
-    Later(Box<dyn FnOnce() -> Result<Command> + Send>),
-}
-
-impl Command {
-    fn waits_for_host(&self) -> bool {
-        match self {
-            Self::Wait(point) => !point.is_submitted(),
-            other => matches!(other, Self::Later(_)),
-        }
-    }
-}
-
-impl Command {
-    /// Does it on this thread if it is a small copy or fill, and says whether it was.
-    ///
-    /// # Safety
-    /// As for [`Queue::submit`], and the host can address the memory.
-    unsafe fn run_on_host(&self) -> bool {
-        // SAFETY: The caller's promise.
-        unsafe {
-            match *self {
-                Self::Copy { to, from, len: len @ ..=HOST_BYTES } => std::ptr::copy(from as *const u8, to as _, len),
-                Self::Fill { to, ref pattern, len: len @ ..=HOST_BYTES } => match pattern[..] {
-                    [a, b] => slice::from_raw_parts_mut(to as _, len / 2).fill([a, b]),
-                    [a, b, c, d] => slice::from_raw_parts_mut(to as _, len / 4).fill([a, b, c, d]),
-                    _ => std::ptr::write_bytes(to as *mut u8, pattern[0], len),
-                },
-                _ => return false,
-            }
-        }
-        true
-    }
-
-    /// Makes the command for each piece of a copy, from its offset and its length.
-    pub fn copier(to: u64, from: u64) -> impl Fn(u64, usize) -> Self {
-        move |offset, len| Self::Copy { to: to + offset, from: from + offset, len }
-    }
-}
-
-type SharedProgram = Arc<Mutex<Box<dyn backend::Program>>>;
-
-/// A [`Value`] that owns its bytes.
-pub(crate) enum Argument {
-    /// Up to eight bytes, and their number.
-    Word([u8; 8], usize),
-    Bytes(Vec<u8>),
-    Other(Value<'static>),
-}
-
-impl From<Value<'_>> for Argument {
-    fn from(value: Value<'_>) -> Self {
-        match value {
-            Value::Bytes(bytes) if bytes.len() <= 8 => {
-                let mut word = [0; 8];
-                word[..bytes.len()].copy_from_slice(bytes);
-                Self::Word(word, bytes.len())
-            }
-            Value::Bytes(bytes) => Self::Bytes(bytes.to_vec()),
-            Value::Pointer(address) => Self::Other(Value::Pointer(address)),
-            Value::LocalMemory(bytes) => Self::Other(Value::LocalMemory(bytes)),
-        }
-    }
-}
 
 /// A place in a queue. It gets its marker when the commands before it have gone to the driver.
 #[derive(Clone, Default)]
@@ -122,6 +37,12 @@ impl Point {
 
     pub fn wait(&self) -> Result<()> {
         self.marker()?.wait()
+    }
+
+    /// Whether the commands before it are sure to have ended, well or not.
+    pub fn has_ended(&self) -> bool {
+        // Only a driver's own failure leaves that open.
+        self.is_done().unwrap_or_else(|error| !matches!(error, Error::Driver { .. }))
     }
 
     /// By the device's clock. Waits for both, which are [`Timing::Timed`].
@@ -192,11 +113,7 @@ impl Submitter {
                 Command::Later(make) => self.submit(make()?),
                 Command::Launch { program, arguments, grid, block } => {
                     let mut program = program.lock();
-                    (0..).zip(&arguments).try_for_each(|(index, argument)| match argument {
-                        Argument::Word(word, len) => program.set_argument(index, Value::Bytes(&word[..*len])),
-                        Argument::Bytes(bytes) => program.set_argument(index, Value::Bytes(bytes)),
-                        Argument::Other(value) => program.set_argument(index, *value),
-                    })?;
+                    (0..).zip(&arguments).try_for_each(|(index, given)| program.set_argument(index, given.value()))?;
                     queue.launch(&mut **program, grid, block)
                 }
             }
@@ -240,7 +157,27 @@ impl Queue {
     /// # Safety
     /// What the method of [`backend::Queue`] with the command's name requires.
     pub unsafe fn submit(&self, command: Command) -> Result<Backlog> {
-        let mut state = self.state.lock();
+        // SAFETY: The caller's promise.
+        unsafe { self.add_command(&mut self.state.lock(), command) }
+    }
+
+    /// Submits a command between two [host functions](Queue::call). No other thread's command comes between them, and
+    /// both run whatever fails.
+    ///
+    /// # Safety
+    /// As for [`Queue::submit`].
+    pub unsafe fn submit_between(&self, before: fn(), command: Command, after: fn()) -> Result<Backlog> {
+        let state = &mut self.state.lock();
+        let first = self.add_call(state, move |_| before());
+        // SAFETY: The caller's promise.
+        let second = unsafe { self.add_command(state, command) };
+        let third = self.add_call(state, move |_| after());
+        Ok(third.or(second?).or(first))
+    }
+
+    /// # Safety
+    /// As for [`Queue::submit`].
+    unsafe fn add_command(&self, state: &mut State, command: Command) -> Result<Backlog> {
         // SAFETY: The caller's promise, and no command is before it.
         if self.is_host && matches!(state.progress, Progress::Idle) && unsafe { command.run_on_host() } {
             return Ok(Backlog(None));
@@ -256,7 +193,7 @@ impl Queue {
                 submitter.queue.flush()?;
             }
         }
-        Ok(self.count(&mut state))
+        Ok(self.count(state))
     }
 
     /// Lets the driver start what `submit` submits all at once, which is cheaper. Gives a point after it.
@@ -276,11 +213,14 @@ impl Queue {
 
     /// Calls `function` on another thread with the outcome of the commands so far, and holds up later ones meanwhile.
     pub fn call(&self, function: impl FnOnce(Result<()>) + Send + 'static) -> Backlog {
-        let mut state = self.state.lock();
-        let before = self.place(&mut state, Timing::Untimed);
+        self.add_call(&mut self.state.lock(), function)
+    }
+
+    fn add_call(&self, state: &mut State, function: impl FnOnce(Result<()>) + Send + 'static) -> Backlog {
+        let before = self.place(state, Timing::Untimed);
         state.progress = Progress::Unmarked;
         self.held.push(move || function(before.wait()));
-        self.count(&mut state)
+        self.count(state)
     }
 
     /// Keeps `bytes` alive until the commands so far are done.

@@ -1,38 +1,62 @@
 //! Reads images of unknown length, and serves the options and logs of the JIT.
 
 use std::ptr::null_mut;
+use std::sync::Arc;
 use std::time::Instant;
 
+use cuda_core::device;
 use cuda_core::image::from_bytes;
+use cuda_core::module::Program;
+use ptx::Packed;
 use ptx::fatbin::{self, CONTAINER_HEADER_BYTES, Container, FatbinError};
-use ptx::{Packed, Source};
 use sys::CUjit_option::{self, *};
 
 use crate::prelude::*;
 
 const UNNAMED: &str = "<module>";
-/// What nvcc puts in front of a fatbin: this number, a version, and a pointer to the container.
-const WRAPPER_MAGIC: [u8; 4] = 0x4662_43B1_u32.to_le_bytes();
+/// nvcc's `__fatBinC_Wrapper_t`, which it puts in front of a fatbin.
+#[repr(C)]
+pub struct Wrapper {
+    magic: [u8; 4],
+    version: u32,
+    fatbin: In<u8>,
+    /// In version 2, the fatbins that were linked into this one, up to a null. Only they have PTX.
+    parts: In<In<u8>>,
+}
+
+impl Wrapper {
+    const MAGIC: [u8; 4] = 0x4662_43B1_u32.to_le_bytes();
+
+    /// Those that may have PTX.
+    pub unsafe fn containers(wrapper: In<Self>) -> Result<Vec<In<u8>>> {
+        if (&raw const (*wrapper).version).get()? != 2 {
+            return Ok(vec![(&raw const (*wrapper).fatbin).get()?]);
+        }
+        let parts = (&raw const (*wrapper).parts).get()?;
+        Ok((0..).map_while(|index| parts.add(index).get().ok().filter(|part| !part.is_null())).collect())
+    }
+}
 
 /// The PTX in an image of unknown length.
-pub unsafe fn from_memory(image: In<u8>) -> Result<Vec<Source>> {
+pub unsafe fn from_memory(image: In<u8>) -> Result<Arc<Program>> {
     // Every binary format has a NUL within its header, so this reads no further than the image goes.
     let start = bytes(image.cast())?;
-    if start.starts_with(&WRAPPER_MAGIC) {
-        return from_container(image.add(8).cast::<In<u8>>().get()?);
+    if start.starts_with(&Wrapper::MAGIC) {
+        return from_containers(&Wrapper::containers(image.cast())?);
     }
     if start.starts_with(b"\x7FELF") {
         return Err(ptx::Error::Fatbin { file: UNNAMED.into(), cause: FatbinError::MachineCodeOnly }.into());
     }
-    if fatbin::is_binary(start) { from_container(image) } else { from_bytes(UNNAMED, start.to_vec()) }
+    if fatbin::is_binary(start) {
+        from_containers(&[image])
+    } else {
+        Program::new(from_bytes(UNNAMED, start.to_vec())?)
+    }
 }
 
-unsafe fn from_container(container: In<u8>) -> Result<Vec<Source>> {
-    Ok(Source::extract(UNNAMED, container_bytes(container)?.to_vec(), cuda_core::device::architecture())?)
-}
-
-pub unsafe fn packed<'a>(container: In<u8>) -> Result<Vec<Packed<'a>>> {
-    Ok(Packed::find(UNNAMED, container_bytes(container)?, cuda_core::device::architecture())?)
+unsafe fn from_containers(containers: &[In<u8>]) -> Result<Arc<Program>> {
+    let find = |&container| Ok(Packed::find(UNNAMED, container_bytes(container)?, device::architecture())?);
+    Program::packed(containers.iter().map(find).collect::<Result<Vec<_>>>()?.concat())
 }
 
 pub unsafe fn container_bytes<'a>(container: In<u8>) -> Result<&'a [u8]> {

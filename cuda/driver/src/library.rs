@@ -7,7 +7,6 @@ use cuda_core::device::Device;
 use cuda_core::image::from_file;
 use cuda_core::module::{DATA, Function, Kernel, Library, Module, Program, VariableKind};
 use cuda_core::process;
-use ptx::Source;
 use sys::{CUfunction_attribute, CUjit_option, CUlibraryOption};
 
 use crate::function;
@@ -19,12 +18,12 @@ unsafe fn load(
     library: Out<Handle<Library>>,
     jit: Jit,
     options: &[CUlibraryOption],
-    read: impl FnOnce() -> Result<Vec<Source>>,
+    read: impl FnOnce() -> Result<Arc<Program>>,
 ) -> Result {
     process::require_ready()?;
     let is_hint = |&option| option == CUlibraryOption::CU_LIBRARY_BINARY_IS_PRESERVED;
     CUDA_ERROR_NOT_SUPPORTED.unless(options.iter().all(is_hint))?;
-    library.set_with(|| Ok(Library::load(jit.run(|| Program::new(read()?))?)?.handle))
+    library.set_with(|| Ok(Library::load(jit.run(read)?)?.handle))
 }
 
 fn current_module(library: Handle<Library>) -> Result<Arc<Module>> {
@@ -67,7 +66,7 @@ api!(
         count: u32,
     ) {
         let jit = Jit::new(jit_count, jit_options, jit_values)?;
-        load(library, jit, options.slice(count as usize)?, || from_file(path(file)?))
+        load(library, jit, options.slice(count as usize)?, || Program::new(from_file(path(file)?)?))
     }
 
     fn cuLibraryUnload(library: Handle<Library>) {

@@ -1,17 +1,18 @@
 //! Modules.
 
+use std::sync::Arc;
+
 use cuda_core::context::Context;
 use cuda_core::image::from_file;
 use cuda_core::module::{DATA, Function, Module, Program, VariableKind};
-use ptx::Source;
 use sys::{CUjit_option, CUmoduleLoadingMode};
 
 use crate::image::{Jit, from_memory};
 use crate::prelude::*;
 
-unsafe fn load(module: Out<Handle<Module>>, jit: &Jit, read: impl FnOnce() -> Result<Vec<Source>>) -> Result {
+unsafe fn load(module: Out<Handle<Module>>, jit: &Jit, read: impl FnOnce() -> Result<Arc<Program>>) -> Result {
     let context = Context::current()?;
-    module.set_with(|| Ok(Module::load(&context, jit.run(|| Program::new(read()?))?)?.handle))
+    module.set_with(|| Ok(Module::load(&context, jit.run(read)?)?.handle))
 }
 
 pub unsafe fn give_variable(
@@ -30,7 +31,7 @@ pub unsafe fn give_variable(
 
 api!(
     fn cuModuleLoad(module: Out<Handle<Module>>, file: Text) {
-        load(module, &Jit::DEFAULT, || from_file(path(file)?))
+        load(module, &Jit::DEFAULT, || Program::new(from_file(path(file)?)?))
     }
 
     fn cuModuleLoadData(module: Out<Handle<Module>>, image: In<u8>) {

@@ -72,14 +72,18 @@ fn fatbins_load_from_memory_and_files_and_machine_code_does_not() {
             container(&[machine_code.clone(), image(ImageKind::Ptx, 75, Compression::Zstd, KERNELS.as_bytes())]);
         std::fs::write(path.to_str().unwrap(), &fatbin).unwrap();
         let wrapper = [1 << 32 | 0x4662_43B1, fatbin.as_ptr() as u64, 0];
+        // After separate compilation, only the parts that were linked have PTX.
+        let (linked, parts) = (container(&[machine_code]), [wrapper[1], 0]);
+        let of_parts = [2 << 32 | 0x4662_43B1, linked.as_ptr() as u64, parts.as_ptr() as u64];
         for module in [
             get(|module| cuModuleLoad(module, path.as_ptr())),
             get(|module| cuModuleLoadData(module, fatbin.as_ptr().cast())),
             get(|module| cuModuleLoadFatBinary(module, address_of(&wrapper))),
+            get(|module| cuModuleLoadFatBinary(module, address_of(&of_parts))),
         ] {
             assert_eq!(download(variable(module, c"total")), [100]);
         }
-        for binary in [&container(&[machine_code])[..], b"\x7FELF\x02\x01\x01\0"] {
+        for binary in [&linked[..], b"\x7FELF\x02\x01\x01\0"] {
             assert_eq!(cuModuleLoadData(ignored(), binary.as_ptr().cast()), CUDA_ERROR_NO_BINARY_FOR_GPU);
         }
     });

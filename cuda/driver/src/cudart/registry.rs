@@ -3,23 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use cuda_core::module::{DATA, Function, Kernel, Library, Program, VariableKind};
+use cuda_core::module::{DATA, Function, Kernel, Library, VariableKind};
 use cuda_core::{device, process};
 use parking_lot::{Mutex, RwLock};
 
 use super::entry::{guard, in_context};
 use super::prelude::*;
-use crate::image::{container_bytes, packed};
-
-/// nvcc's `__fatBinC_Wrapper_t`.
-#[repr(C)]
-struct Wrapper {
-    magic: u32,
-    version: u32,
-    fatbin: In<u8>,
-    /// In version 2, the fatbins that were linked into this one, up to a null. Only they have PTX.
-    parts: In<In<u8>>,
-}
+use crate::image::{Wrapper, container_bytes, from_memory};
 
 struct Fatbin {
     /// The address of its [`Wrapper`], which is also its handle.
@@ -47,27 +37,14 @@ static VARIABLES: Symbols = RwLock::new(BTreeMap::new());
 impl Fatbin {
     unsafe fn library(&self) -> Result<&Arc<Library>> {
         process::require_ready()?;
-        self.library.get_or_init(|| Library::load(self.program()?)).as_ref().map_err(Error::clone)
-    }
-
-    /// Those that may have PTX.
-    unsafe fn containers(&self) -> Vec<In<u8>> {
-        let wrapper = &*(self.wrapper as In<Wrapper>);
-        if wrapper.version != 2 {
-            return vec![wrapper.fatbin];
-        }
-        (0..).map_while(|index| wrapper.parts.add(index).get().ok().filter(|part| !part.is_null())).collect()
-    }
-
-    unsafe fn program(&self) -> Result<Arc<Program>> {
-        let modules = self.containers().into_iter().map(|container| packed(container));
-        Program::packed(modules.collect::<Result<Vec<_>>>()?.concat())
+        self.library.get_or_init(|| Library::load(from_memory(self.wrapper as _)?)).as_ref().map_err(Error::clone)
     }
 
     /// Reads only headers. What is damaged is reported when it is used.
     unsafe fn note_ptx(&self) {
         let read = |container| ptx::fatbin::read(container_bytes(container).ok()?).ok();
-        for container in self.containers().into_iter().filter_map(read).flatten() {
+        let containers = Wrapper::containers(self.wrapper as _).unwrap_or_default();
+        for container in containers.into_iter().filter_map(read).flatten() {
             container.ptx(device::architecture()).inspect(|image| device::note_ptx(image.architecture.sm));
         }
     }

@@ -48,6 +48,10 @@ pub fn capability() -> u32 {
     })
 }
 
+/// Whether each launch waits for its work, so that a failure shows at the call that caused it.
+pub(crate) static LAUNCHES_BLOCK: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"));
+
 static DEVICES: OnceLock<Result<Vec<Device>>> = OnceLock::new();
 
 pub struct Device {
@@ -72,7 +76,7 @@ pub fn initialize() -> Result {
 /// Like [`initialize`], for any devices. Their order gives their ordinals.
 pub fn initialize_with(choose: impl FnOnce() -> Result<Vec<runtime::Device>>) -> Result {
     let open = |(device, ordinal)| {
-        let build_in_background = std::env::var_os("CUDA_LAUNCH_BLOCKING").is_none_or(|value| value != "1");
+        let build_in_background = !*LAUNCHES_BLOCK;
         let config =
             runtime::Config { printer: process::printer(), build_in_background, ..runtime::Config::from_env()? };
         Ok(Device { ordinal, root: runtime::Context::with_config(&device, config)? })

@@ -52,11 +52,15 @@ impl Launch {
         self.is_cooperative
     }
 
-    /// The same in the clusters that an `earlier` launch asked for, which new parameters of a graph's node keep.
-    pub(crate) fn in_clusters_of(self, earlier: &Self) -> Result<Self> {
-        let function = self.function.in_clusters(earlier.function.asked_cluster)?;
-        self.shape.check(&function.kernel).map_err(runtime::Error::from)?;
-        Ok(Self { function, ..self })
+    /// Takes the function, the shape and the parameters of `new`, and keeps its attributes, as a graph's node does.
+    pub(crate) fn update(&mut self, mut new: Self) -> Result {
+        new.function = new.function.in_clusters(self.function.asked_cluster)?;
+        new.shape.check(&new.function.kernel).map_err(runtime::Error::from)?;
+        new.set_cooperative(self.is_cooperative)?;
+        // In place, since programs ask for a node's parameters once, and then set them from those addresses each time.
+        self.parameters.clone_from(&new.parameters);
+        (self.function, self.shape) = (new.function, new.shape);
+        Ok(())
     }
 
     pub fn function(&self) -> &Function {

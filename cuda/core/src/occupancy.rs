@@ -9,7 +9,7 @@ use crate::module::Function;
 
 impl Function {
     pub fn active_blocks(&self, threads: u32, dynamic_shared: u64) -> u32 {
-        if !(1..=self.max_threads()).contains(&threads) || dynamic_shared > self.max_dynamic_shared().into() {
+        if !(1..=self.kernel.max_threads()).contains(&threads) || dynamic_shared > self.max_dynamic_shared().into() {
             return 0;
         }
         let shared = self.static_shared() + dynamic_shared as u32;
@@ -21,7 +21,7 @@ impl Function {
 
     /// The smallest grid that fills the device, and the block of at most `limit` threads that fills it best.
     pub fn best_block(&self, limit: Option<u32>, dynamic_shared: impl Fn(u32) -> u64) -> [u32; 2] {
-        let largest = self.max_threads().min(limit.unwrap_or(u32::MAX));
+        let largest = self.kernel.max_threads().min(limit.unwrap_or(u32::MAX));
         let sizes = (WARP_SIZE..largest).step_by(WARP_SIZE as usize).chain([largest]);
         let choices = sizes.map(|threads| (threads, self.active_blocks(threads, dynamic_shared(threads))));
         let best = choices.filter(|&(_, blocks)| blocks > 0).max_by_key(|(threads, blocks)| threads * blocks);

@@ -143,13 +143,12 @@ impl Operation {
     }
 
     /// Takes the parameters of another operation of the same type.
-    pub(crate) fn replace(&mut self, mut new: Self) -> Result {
+    pub(crate) fn replace(&mut self, new: Self) -> Result {
         CUDA_ERROR_INVALID_VALUE.unless(self.node_type() == new.node_type())?;
-        if let (Self::Launch(earlier), Self::Launch(launch)) = (&*self, &mut new) {
-            *launch = launch.clone().in_clusters_of(earlier)?;
-            launch.set_cooperative(earlier.is_cooperative())?;
+        match (self, new) {
+            (Self::Launch(launch), Self::Launch(new)) => launch.update(new)?,
+            (old, new) => *old = new,
         }
-        *self = new;
         Ok(())
     }
 }

@@ -44,6 +44,18 @@ fn each_thread_has_a_stack_of_contexts() {
 }
 
 #[test]
+fn a_context_does_not_wait_for_another() {
+    in_context(|| unsafe {
+        let busy = stream(0);
+        let _held = hold(busy);
+        new_context();
+        ok(cuModuleUnload(load(KERNELS)));
+        ok(cuCtxSynchronize());
+        assert_eq!(cuStreamQuery(busy), CUDA_ERROR_NOT_READY);
+    });
+}
+
+#[test]
 fn the_primary_context_is_counted_and_can_be_reset() {
     in_context(|| unsafe {
         let active = || get(|active| cuDevicePrimaryCtxGetState(0, ignored(), active));

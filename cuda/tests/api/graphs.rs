@@ -138,3 +138,38 @@ fn a_user_object_lives_until_its_last_graph_has_run() {
         assert_eq!(cuUserObjectRetain(object, 1), CUDA_ERROR_INVALID_VALUE);
     });
 }
+
+#[test]
+fn a_node_is_set_again_and_again_from_the_parameters_that_it_gave_once() {
+    in_context(|| unsafe {
+        let (kernel, data, main) = (function(load(KERNELS), c"affine"), upload(&[1, 2]), stream(0));
+        let graph = capture(main, || ok(affine(kernel, main, data, 1, 1))).unwrap();
+        let node = get(|root| cuGraphGetRootNodes(graph, root, &mut 1));
+        let parameters = get(|parameters| cuGraphKernelNodeGetParams_v2(node, parameters));
+        for factor in [2u32, 3, 10] {
+            *parameters.kernelParams = address_of(&factor);
+            ok(cuGraphKernelNodeSetParams_v2(node, &parameters));
+            assert_eq!(*(*parameters.kernelParams.add(1)).cast::<CUdeviceptr>(), data);
+        }
+        let lent = *parameters.kernelParams.add(1);
+        assert_eq!(*get(|parameters| cuGraphKernelNodeGetParams_v2(node, parameters)).kernelParams.add(1), lent);
+        ok(cuGraphLaunch(instantiate(graph), main));
+        assert_eq!(download(data), [11, 21]);
+    });
+}
+
+#[test]
+fn each_capture_into_one_graph_has_its_own_id() {
+    in_context(|| unsafe {
+        let (graph, main) = (get(|graph| cuGraphCreate(graph, 0)), stream(0));
+        let [first, second] = [(); 2].map(|()| {
+            ok(cuStreamBeginCaptureToGraph(main, graph, null_mut(), null_mut(), 0, CU_STREAM_CAPTURE_MODE_GLOBAL));
+            let id = get(|id| {
+                cuStreamGetCaptureInfo_v3(main, ignored(), id, null_mut(), null_mut(), null_mut(), null_mut())
+            });
+            ok(cuStreamEndCapture(main, ignored()));
+            id
+        });
+        assert_ne!(first, second);
+    });
+}

@@ -78,6 +78,11 @@ fn oversized_launches_are_refused_and_shared_memory_can_be_raised() {
 #[test]
 fn kernels_reach_pinned_and_managed_memory() {
     in_context(|| unsafe {
+        if !can_map_host_memory() {
+            let outcomes =
+                [cuMemHostAlloc(ignored(), 8, CU_MEMHOSTALLOC_DEVICEMAP), cuMemAllocManaged(ignored(), 8, 1)];
+            return assert_eq!(outcomes, [CUDA_ERROR_NOT_SUPPORTED; 2]);
+        }
         let kernel = function(load(KERNELS), c"affine");
         let pinned = get(|address| cuMemHostAlloc(address, 8, CU_MEMHOSTALLOC_DEVICEMAP));
         let mapped = get(|address| cuMemHostGetDevicePointer_v2(address, pinned, 0));

@@ -57,6 +57,11 @@ fn ignored<T>() -> *mut T {
     Box::leak(Box::new(MaybeUninit::zeroed())).as_mut_ptr()
 }
 
+/// Not on AMD's GPUs.
+fn can_map_host_memory() -> bool {
+    get(|can| unsafe { cuDeviceGetAttribute(can, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, 0) }) == 1
+}
+
 fn address_of<T>(value: &T) -> *mut c_void {
     std::ptr::from_ref(value).cast_mut().cast()
 }

@@ -184,7 +184,10 @@ fn freeing_waits_only_for_the_streams_that_were_given_the_memory() {
         let release = hold(busy);
         ok(affine(kernel, busy, used, 1, 1));
         ok(cuMemFree_v2(idle));
-        ok(cuMemFreeHost(pinned));
+        // Elsewhere this waits for the whole device.
+        if can_map_host_memory() {
+            ok(cuMemFreeHost(pinned));
+        }
         assert_eq!(cuStreamQuery(busy), CUDA_ERROR_NOT_READY);
         std::thread::spawn(move || (std::thread::sleep(std::time::Duration::from_millis(50)), drop(release)));
         ok(cuMemFree_v2(used));

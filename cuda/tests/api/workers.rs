@@ -66,10 +66,18 @@ fn launch_long_kernel() -> CUresult {
 #[test]
 fn a_build_that_fails_after_its_launch_sticks_to_the_context() {
     building(&[NO_TIME], || unsafe {
+        let (bystander, failing) = (get(|context| cuCtxGetCurrent(context)), new_context());
         ok(launch_long_kernel());
         let outcomes = [cuStreamSynchronize(DEFAULT), cuCtxSynchronize(), cuMemAlloc_v2(ignored(), 4)];
         assert_eq!(outcomes, [CUDA_ERROR_INVALID_PTX; 3]);
-        ok(cuCtxDestroy_v2(get(|context| cuCtxGetCurrent(context))));
+
+        ok(cuCtxPushCurrent_v2(bystander));
+        ok(cuCtxSynchronize());
+        let freed = upload(&[1]);
+        ok(cuMemFree_v2(freed));
+        assert_eq!(upload(&[2]), freed, "the memory has leaked");
+
+        ok(cuCtxDestroy_v2(failing));
         new_context();
         assert_eq!(download(upload(&[7])), [7]);
         ok(cuCtxSynchronize());
@@ -81,6 +89,13 @@ fn a_blocking_launch_reports_its_failed_build_and_spares_the_context() {
     building(&[NO_TIME, ["CUDA_LAUNCH_BLOCKING", "1"]], || {
         assert_eq!(launch_long_kernel(), CUDA_ERROR_INVALID_PTX);
         ok(unsafe { cuCtxSynchronize() });
+    });
+}
+
+#[test]
+fn a_blocking_launch_reports_its_own_fault() {
+    building(&[["CUDA_LAUNCH_BLOCKING", "1"]], || {
+        assert_eq!(launch(new_kernel("trap;"), 1, DEFAULT, &[address_of(&upload(&[0]))]), CUDA_ERROR_LAUNCH_FAILED);
     });
 }
 

@@ -97,10 +97,20 @@ static void both_apis() {
     CHECK(download(upload({3}), 1) == Ints{3});
 }
 
+// It comes before any other use of the runtime.
+static void the_runtime_holds_a_primary_context_that_it_finds() {
+    CUcontext primary;
+    CHECK(cuDevicePrimaryCtxRetain(&primary, 0) == CUDA_SUCCESS && cuCtxPushCurrent(primary) == CUDA_SUCCESS);
+    int *values = upload({4});
+    CHECK(cuCtxPopCurrent(nullptr) == CUDA_SUCCESS && cuDevicePrimaryCtxRelease(0) == CUDA_SUCCESS);
+    CHECK(download(values, 1) == Ints{4});
+}
+
 int main() {
     int count;
     OK(cudaGetDeviceCount(&count));
     CHECK(count == 1);
+    the_runtime_holds_a_primary_context_that_it_finds();
     properties();
     errors();
     versioned_signatures();

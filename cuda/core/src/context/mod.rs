@@ -113,13 +113,13 @@ impl Context {
     }
 
     fn close(&self) {
-        // A fault is no reason to keep the context.
-        _ = self.synchronize().map_err(|error| error.report("cuCtxDestroy"));
+        // Other contexts may be copying its pinned memory. A fault is no reason to keep it.
+        _ = self.runtime.synchronize().map_err(|error| Error::from(error).report("cuCtxDestroy"));
         self.handle.forget();
     }
 
     pub fn synchronize(&self) -> Result {
-        Ok(self.runtime.synchronize()?)
+        Ok(self.runtime.synchronize_streams()?)
     }
 
     /// Device memory that no caller sees. Dropping it does not wait: it is freed once the commands so far are done.

@@ -25,7 +25,7 @@ fn with_primary<T>(device: &Device, change: impl FnOnce(&mut Primary) -> T) -> T
 }
 
 /// The device whose primary context this is.
-pub(super) fn owner(context: Handle<Context>) -> Option<&'static Device> {
+pub fn owner(context: Handle<Context>) -> Option<&'static Device> {
     Device::get(*PRIMARIES.lock().iter().find(|(_, primary)| primary.handle == context)?.0).ok()
 }
 

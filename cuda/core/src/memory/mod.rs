@@ -213,10 +213,20 @@ pub fn allocate(context: &Context, kind: MemoryKind, len: u64, flags: u32) -> Re
         let mut heap = host_heap(len)?;
         ((heap.as_mut_ptr() as u64).next_multiple_of(ALIGNMENT.into()), Backing::Heap(heap))
     } else {
-        let buffer = context.runtime.allocate(kind, len)?;
+        let buffer = context.runtime.allocate(kind, len).map_err(|error| explain(context.device, len, error))?;
         (buffer.address(), Backing::Buffer(buffer))
     };
     Region::new(context.device, address, len, kind).add(context, flags, backing)
+}
+
+/// NVIDIA has no limit on one allocation, so a user would look in vain for what has taken the memory.
+fn explain(device: &Device, len: u64, error: runtime::Error) -> Error {
+    let limit = device.info().max_allocation_bytes;
+    match error {
+        runtime::Error::OutOfMemory { .. } if (limit..=device.free_bytes()).contains(&len) => CUDA_ERROR_OUT_OF_MEMORY
+            .explained(format_args!("{error} at once; its driver needs each allocation to be under {limit}")),
+        _ => error.into(),
+    }
 }
 
 fn host_heap(len: u64) -> Result<Vec<u8>> {

@@ -99,18 +99,10 @@ impl Function {
         self.settings.max_dynamic_shared.lock().unwrap_or_else(default)
     }
 
-    pub(crate) fn max_threads(&self) -> u32 {
-        let (manifest, info) = (self.kernel.manifest(), self.device.info());
-        let required = manifest.required_block.map_or(u32::MAX, |block| block.iter().product());
-        let room = info.block_local_bytes.and_then(|bytes| bytes.checked_div(manifest.local_bytes.into()));
-        let most = manifest.max_threads.min(required).min(info.max_threads);
-        room.map_or(most, |threads| threads.min(most.into()) as u32)
-    }
-
     /// Those that are not listed are about features that are absent.
     pub fn attribute(&self, attribute: CUfunction_attribute) -> i32 {
         match attribute {
-            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.max_threads() as i32,
+            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => self.kernel.max_threads() as i32,
             CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => self.static_shared() as i32,
             CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES => self.constant_bytes as i32,
             CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => self.kernel.manifest().local_bytes as i32,

@@ -77,7 +77,7 @@ impl Module {
     pub fn unload(&self) -> Result {
         CUDA_ERROR_NOT_PERMITTED.unless(!self.in_library)?;
         // Unloading brings out what kernels have printed. A fault shows at the next wait.
-        _ = self.runtime.context().synchronize();
+        _ = self.runtime.context().synchronize_streams();
         self.handle.destroy()
     }
 

@@ -10,12 +10,13 @@ use parking_lot::Mutex;
 use super::Stream;
 use crate::error::*;
 use crate::graph::{Graph, Node};
-use crate::handle::Handle;
+use crate::handle::{Handle, unique_id};
 use crate::operation::Operation;
 use crate::order::CaptureStatus;
 use crate::sys::CUstreamCaptureMode::{self, *};
 
 struct Capture {
+    id: u64,
     graph: Arc<Graph>,
     /// Whether the graph was made for it, and goes if it fails.
     owns_graph: bool,
@@ -36,6 +37,8 @@ pub(crate) struct CapturePoint {
 
 /// The capture that a stream is in.
 pub struct CaptureInfo {
+    /// No other capture has it, not even one into the same graph.
+    pub id: u64,
     pub graph: Handle<Graph>,
     pub is_invalidated: bool,
     /// What the next node depends on. It is valid until the next call on the stream.
@@ -102,6 +105,7 @@ impl Stream {
         let mut slot = self.capture.lock();
         CUDA_ERROR_ILLEGAL_STATE.unless(slot.is_none())?;
         let capture = Capture {
+            id: unique_id(),
             owns_graph: graph.is_none(),
             graph: graph.map_or_else(Graph::create, Ok)?,
             origin: self.handle,
@@ -129,6 +133,7 @@ impl Stream {
     pub fn capture_info(&self) -> Result<Option<CaptureInfo>> {
         CUDA_ERROR_STREAM_CAPTURE_IMPLICIT.unless(!self.is_legacy() || self.context.order.captures().is_empty())?;
         Ok(self.capture.lock().as_ref().map(|CapturePoint { capture, frontier }| CaptureInfo {
+            id: capture.id,
             graph: capture.graph.handle,
             is_invalidated: capture.is_invalidated(),
             frontier: frontier.as_slice(),

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 pub(crate) use self::capture::CapturePoint;
 pub use self::capture::{CaptureInfo, exchange_capture_mode};
 use crate::context::Context;
+use crate::device::LAUNCHES_BLOCK;
 use crate::error::*;
 use crate::graph::Executable;
 use crate::handle::{Handle, Object};
@@ -101,6 +102,7 @@ impl Stream {
         }
         self.submit(|queue| match &operation {
             Operation::Copy(transfer) => transfer.run_staged(queue),
+            Operation::Launch(launch) => launch.run(queue).and_then(|()| after_launch(queue)),
             other => other.run(queue),
         })
     }
@@ -116,7 +118,7 @@ impl Stream {
     pub fn launch_graph(&self, graph: &Executable) -> Result {
         match self.capture_point() {
             Some(_) => self.enqueue(graph.as_child()),
-            None => self.submit(|queue| graph.run(queue)),
+            None => self.submit(|queue| graph.run(queue).and_then(|()| after_launch(queue))),
         }
     }
 
@@ -156,4 +158,8 @@ impl Stream {
     fn forbid_capture(&self) -> Result {
         self.capture.lock().as_ref().map_or(Ok(()), |point| point.invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED))
     }
+}
+
+fn after_launch(queue: &runtime::Stream) -> Result {
+    if *LAUNCHES_BLOCK { Ok(queue.synchronize()?) } else { Ok(()) }
 }

@@ -1,5 +1,6 @@
 //! Exports functions, and gives each call what the runtime API implies: a context, and the thread's last error.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use cuda_core::context::{self, primary};
@@ -59,10 +60,22 @@ pub fn with_devices() -> Result {
     cuda_core::device::initialize()
 }
 
+thread_local! {
+    /// The context of the thread's last call.
+    static LAST_SEEN: Cell<Handle<Context>> = const { Cell::new(Handle::NULL) };
+}
+
 /// A thread with no context gets the first device's primary one.
 pub fn in_context() -> Result {
     with_devices()?;
-    if context::top()?.is_none() { context::set_current(primary_context(Device::get(0)?)?) } else { Ok(()) }
+    match context::top()? {
+        None => context::set_current(primary_context(Device::get(0)?)?),
+        // What the runtime makes in a primary context must outlive the driver API's users of that.
+        Some(top) if LAST_SEEN.replace(top) != top => {
+            primary::owner(top).map_or(Ok(()), |device| primary_context(device).map(drop))
+        }
+        Some(_) => Ok(()),
+    }
 }
 
 /// The runtime counts as one user of each primary context, and never lets go.

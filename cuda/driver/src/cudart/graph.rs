@@ -23,7 +23,7 @@ use crate::graph::executable::*;
 use crate::graph::memory::*;
 use crate::graph::nodes::{Parameters, add, *};
 use crate::graph::queries::*;
-use crate::graph::tagged::{HEADER_BYTES, Tagged};
+use crate::graph::tagged::{HEADER_BYTES, Tagged, add_with_edges};
 use crate::graph::*;
 
 unsafe fn launch(kernel: In<cudaKernelNodeParams>) -> Result<Operation> {
@@ -141,7 +141,7 @@ api!(
         count: usize,
         parameters: Tagged,
     ) {
-        require_default_edges(edges, count).and_then(|()| cudaGraphAddNode_12(node, graph, after, count, parameters))
+        add_with_edges(node, graph, after, edges, count, tagged(parameters)?)
     }
 );
 

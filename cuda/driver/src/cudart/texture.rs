@@ -248,20 +248,13 @@ api!(
     fn cudaGetSurfaceObjectResourceDesc(resource: Out<Resource>, surface: u64) {
         resource.set(Resource::new(Surface::get(surface)?.source)?)
     }
-
-    /// An object of zero is none, and programs destroy those too.
-    fn cudaDestroyTextureObject(texture: u64) {
-        if texture == 0 { Ok(()) } else { cuTexObjectDestroy(texture) }
-    }
-
-    fn cudaDestroySurfaceObject(surface: u64) {
-        if surface == 0 { Ok(()) } else { cuSurfObjectDestroy(surface) }
-    }
 );
 
 forward! {
     use in_context;
 
+    cudaDestroyTextureObject = cuTexObjectDestroy(texture: u64);
+    cudaDestroySurfaceObject = cuSurfObjectDestroy(surface: u64);
     cudaGetMipmappedArrayLevel = cuMipmappedArrayGetLevel(
         level: Out<Handle<Array>>, array: Handle<MipmappedArray>, number: u32
     );

@@ -57,7 +57,7 @@ api!(
         count: Out<usize>,
     ) {
         let Some(info) = resolve(stream)?.capture_info()? else { return status.set(CU_STREAM_CAPTURE_STATUS_NONE) };
-        id.set_if_wanted(info.graph.number() as u64);
+        id.set_if_wanted(info.id);
         graph.set_if_wanted(info.graph);
         frontier.set_if_wanted(info.frontier.cast());
         count.set_if_wanted(info.frontier.len());

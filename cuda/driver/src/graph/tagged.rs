@@ -49,6 +49,18 @@ impl Parameters for Tagged {
     }
 }
 
+/// Like [`add`], with the kind of each edge.
+pub unsafe fn add_with_edges(
+    node: NodesOut,
+    graph: Handle<Graph>,
+    after: Nodes,
+    edges: In<CUgraphEdgeData>,
+    count: usize,
+    parameters: impl Parameters,
+) -> Result {
+    require_default_edges(edges, count).and_then(|()| add(node, graph, after, count, parameters))
+}
+
 api!(
     fn cuGraphAddNode(node: NodesOut, graph: Handle<Graph>, after: Nodes, count: usize, parameters: Tagged) {
         add(node, graph, after, count, parameters)
@@ -63,7 +75,7 @@ api!(
         count: usize,
         parameters: Tagged,
     ) {
-        require_default_edges(edges, count).and_then(|()| add(node, graph, after, count, parameters))
+        add_with_edges(node, graph, after, edges, count, parameters)
     }
 
     #[since(13040)]

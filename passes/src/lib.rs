@@ -29,3 +29,4 @@ mod legalise;
 mod quirks;
 
 pub mod pipeline;
+pub mod screen;

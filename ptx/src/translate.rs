@@ -7,6 +7,7 @@ use passes::front::link::Symbol;
 use passes::ir::Program;
 use passes::manifest::{MANIFEST_VERSION, Manifest};
 use passes::pipeline;
+use passes::screen::screen;
 use ptx_parser::FunctionId;
 use spirv_emit::Emitter;
 
@@ -77,11 +78,22 @@ impl Module {
             |&kernel| self.run_passes(kernel, options),
             |&kernel, outcome| match outcome {
                 Ok(program) => kernels.push(emitter.add(program)),
-                Err(error) => refused.push(Refusal { kernel: self.linked.function_name(kernel).to_owned(), error }),
+                Err(error) => refused.push(self.refusal(kernel, error)),
             },
         );
         let manifest = Manifest { version: MANIFEST_VERSION, kernels, module_block: self.block().clone() };
         Ok(Translation { spirv: emitter.finish(), manifest, refused })
+    }
+
+    /// The kernels that [`Self::translate`] refuses with the default options. This is several times as fast.
+    pub fn refusals(&self) -> Vec<Refusal> {
+        let mut refused = Vec::new();
+        in_order(
+            &self.linked.kernels,
+            |&kernel| screen(&self.linked, kernel).map_err(|diagnostic| locate(self.sources(), diagnostic)),
+            |&kernel, outcome| refused.extend(outcome.err().map(|error| self.refusal(kernel, error))),
+        );
+        refused
     }
 
     /// The IR of the kernels that `options` asks for, after all passes.
@@ -91,6 +103,10 @@ impl Module {
     pub fn print_ir(&self, options: &Options) -> Result<String, Error> {
         let kernels = self.select(&options.kernels)?.into_iter();
         kernels.map(|kernel| Ok(self.run_passes(kernel, options)?.to_string())).collect()
+    }
+
+    fn refusal(&self, kernel: Symbol<FunctionId>, error: Error) -> Refusal {
+        Refusal { kernel: self.linked.function_name(kernel).to_owned(), error }
     }
 
     fn run_passes(&self, kernel: Symbol<FunctionId>, options: &Options) -> Result<Program, Error> {

@@ -1,11 +1,11 @@
-//! Translates all of a file's kernels, to count those that are refused.
+//! Counts a file's kernels, and those that are refused.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ptx::fatbin::{self, FatbinError, PREFERRED_SM};
-use ptx::{Module, Options, Packed, Source};
+use ptx::{Module, Packed, Source};
 
 use crate::failure::Failure;
 use crate::input;
@@ -58,11 +58,12 @@ impl Kernels {
     }
 
     fn add(&mut self, sources: Vec<Source>) {
-        match Module::new(sources).and_then(|module| module.translate(&Options::default())) {
-            Ok(translation) => {
-                self.translated += translation.manifest.kernels.len();
-                self.total += translation.manifest.kernels.len() + translation.refused.len();
-                translation.refused.iter().for_each(|refusal| self.refuse("", &refusal.error));
+        match Module::new(sources) {
+            Ok(module) => {
+                let (total, refusals) = (module.kernel_names().count(), module.refusals());
+                self.total += total;
+                self.translated += total - refusals.len();
+                refusals.iter().for_each(|refusal| self.refuse("", &refusal.error));
             }
             Err(error) => self.refuse("a whole module: ", &error),
         }

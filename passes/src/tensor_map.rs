@@ -19,6 +19,8 @@ pub const INTERLEAVE: u32 = 84;
 pub const SWIZZLE: u32 = 85;
 /// A u8: 1 to fill with [`OUT_OF_BOUNDS_NAN`] in place of zeros.
 pub const FILL: u32 = 86;
+/// A u8 [`Atomicity`].
+pub const ATOMICITY: u32 = 87;
 /// Three i16, for the width, height and depth: how far im2col's box starts from the start of the tensor.
 pub const LOWER_CORNER: u32 = 88;
 /// Three i16: how far it ends from the end.
@@ -46,27 +48,43 @@ pub enum Element {
     Bf16,
     Tf32,
     Tf32Ftz,
+    B4x16,
+    B4x16P64,
+    /// A store takes it for `.b6p2x16`, which has an element in each byte of shared memory.
+    B6x16P32,
 }
 
 impl Element {
     /// In the order of their numbers.
-    pub const ALL: [Self; 13] = {
+    pub const ALL: [Self; 16] = {
         use Element::*;
-        [U8, U16, U32, S32, U64, S64, F16, F32, F32Ftz, F64, Bf16, Tf32, Tf32Ftz]
+        [U8, U16, U32, S32, U64, S64, F16, F32, F32Ftz, F64, Bf16, Tf32, Tf32Ftz, B4x16, B4x16P64, B6x16P32]
     };
 
-    /// Its size.
-    pub fn bytes(self) -> u32 {
+    /// What it takes up in shared memory, with its share of any padding.
+    pub fn bits(self) -> u32 {
         match self {
-            Self::U8 => 1,
-            Self::U16 | Self::F16 | Self::Bf16 => 2,
-            Self::U64 | Self::S64 | Self::F64 => 8,
-            _ => 4,
+            Self::B4x16 => 4,
+            Self::U8 | Self::B4x16P64 | Self::B6x16P32 => 8,
+            Self::U16 | Self::F16 | Self::Bf16 => 16,
+            Self::U64 | Self::S64 | Self::F64 => 64,
+            _ => 32,
         }
     }
 
     /// Whether it has NaNs.
     pub fn is_float(self) -> bool {
-        self >= Self::F16
+        (Self::F16..=Self::Tf32Ftz).contains(&self)
     }
+}
+
+/// The pieces that a swizzle of 128 bytes moves, as `tensormap.replace` numbers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "they are sizes")]
+pub enum Atomicity {
+    Bytes16,
+    Bytes32,
+    /// In every other line, a load also exchanges the halves of each 16 bytes.
+    Bytes32Flipped,
+    Bytes64,
 }

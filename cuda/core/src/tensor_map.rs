@@ -1,8 +1,10 @@
-//! Tensor maps, in [our own encoding](ptx::tensor_map). The limits are those that NVIDIA's driver has for sm_90.
+//! Tensor maps, in [our own encoding](ptx::tensor_map). The limits are those that NVIDIA's driver has for sm_90,
+//! and those that its header gives for what later devices add.
 
 pub use ptx::tensor_map::BYTES;
 use ptx::tensor_map::*;
 
+use crate::device::architecture;
 use crate::error::*;
 
 /// The most bytes of a box.
@@ -38,7 +40,14 @@ impl Tensor<'_> {
         self.encode(lengths, self.steps)
     }
 
-    /// The corners have two dimensions fewer than the tensor.
+    /// For im2col along the width alone.
+    pub fn im2col_wide(&self, [lower, upper]: [i32; 2], channels: u32, pixels: u32) -> Result<TensorMap> {
+        CUDA_ERROR_NOT_SUPPORTED.unless(is_blackwell())?;
+        require((2..=4).contains(&self.swizzle), "wide im2col swizzles 64 or 128 bytes, in atoms of at most 32")?;
+        self.im2col([&[lower], &[upper]], channels, pixels)
+    }
+
+    /// The corners have a number for each axis of an image along which the pixels move.
     pub fn im2col(&self, [lower, upper]: [&[i32]; 2], channels: u32, pixels: u32) -> Result<TensorMap> {
         require(self.sizes.len() >= 3, "im2col needs at least 3 dimensions")?;
         require((1..=256).contains(&channels), "a pixel has 1 to 256 channels")?;
@@ -58,22 +67,51 @@ impl Tensor<'_> {
     fn element(&self) -> Result<Element> {
         use Element::*;
         let known = [U8, U16, U32, S32, U64, S64, F16, F32, F64, Bf16, F32Ftz, Tf32, Tf32Ftz];
-        known.get(self.data_type as usize).copied().ok_or(CUDA_ERROR_INVALID_VALUE.because("sm_90 has no such type"))
+        let packed = [B4x16, B4x16P64, B6x16P32].into_iter().filter(|_| is_blackwell());
+        let found = known.into_iter().chain(packed).nth(self.data_type as usize);
+        found.ok_or(CUDA_ERROR_INVALID_VALUE.because("the device's capability has no such type"))
+    }
+
+    /// The swizzle's width, as a map has it, and its atoms.
+    fn swizzle(&self) -> Result<(u32, Atomicity)> {
+        use Atomicity::*;
+        let atoms = [Bytes32, Bytes32Flipped, Bytes64].into_iter().filter(|_| is_blackwell());
+        let mut known = (0..4).map(|width| (width, Bytes16)).chain(atoms.map(|atom| (3, atom)));
+        known
+            .nth(self.swizzle as usize)
+            .ok_or(CUDA_ERROR_INVALID_VALUE.because("the device's capability has no such swizzle"))
+    }
+
+    fn check_packing(&self, element: Element, length: u32) -> Result {
+        require(element != Element::B4x16 || self.sizes[0].is_multiple_of(2), "a row has whole bytes")?;
+        if is_padded(element as u8) {
+            require(length == 128 && self.sizes[0].is_multiple_of(128), "padded rows are made of 128 elements")?;
+            let is_six_bits = element == Element::B6x16P32;
+            require(
+                matches!(self.swizzle, 0 | 3 | 4) || self.swizzle == 6 && is_six_bits,
+                "the type lacks this swizzle",
+            )?;
+            require(!is_six_bits || self.interleave == 0, "elements of six bits cannot be interleaved")?;
+        }
+        Ok(())
     }
 
     /// The box has these `lengths`, and takes these `steps` through them.
     fn encode(&self, lengths: &[u32], steps: &[u32]) -> Result<TensorMap> {
         let (element, is_interleaved) = (self.element()?, self.interleave != 0);
-        require(self.interleave <= 2 && self.swizzle <= 3, "sm_90 has no such interleave or swizzle")?;
+        let (swizzle, atomicity) = self.swizzle()?;
+        self.check_packing(element, lengths[0])?;
+        require(self.interleave <= 2, "there is no such interleave")?;
         require(self.fill <= element.is_float().into(), "only floats can be filled with NaNs")?;
         require(!is_interleaved || self.sizes.len() >= 3, "an interleaved tensor has at least 3 dimensions")?;
         require(self.sizes.iter().all(|size| (1..=1 << 32).contains(size)), "each size of a tensor is from 1 to 2^32")?;
         require(self.steps.iter().all(|step| (1..=8).contains(step)), "each element stride is from 1 to 8")?;
-        let is_stride = |&stride: &u64| stride < 1 << 40 && stride.is_multiple_of(alignment(self.interleave));
+        let is_stride =
+            |&stride: &u64| stride < 1 << 40 && stride.is_multiple_of(alignment(self.interleave as u8, element as u8));
         require(self.strides.iter().all(is_stride), "each stride is aligned like the address, and below 2^40")?;
-        let row = lengths[0] * element.bytes();
-        require(row.is_multiple_of(16), "a row of a box is a multiple of 16 bytes")?;
-        require(is_interleaved || self.swizzle == 0 || row <= 16 << self.swizzle, "a row of a box fits its swizzle")?;
+        require((lengths[0] * element.bits()).is_multiple_of(128), "a row of a box is a multiple of 16 bytes")?;
+        let row = lengths[0] * element.bits() / 8;
+        require(is_interleaved || swizzle == 0 || row <= 16 << swizzle, "a row of a box fits its swizzle")?;
         let rows: u64 =
             lengths.iter().zip(steps).skip(1).map(|(length, &step)| u64::from(length.div_ceil(step))).product();
         require(rows * u64::from(row) <= MAX_BOX_BYTES, "a box fits in shared memory")?;
@@ -83,23 +121,35 @@ impl Tensor<'_> {
         map.put(SIZES, self.sizes.iter().map(|&size| u32::try_from(size).unwrap_or(u32::MAX).to_le_bytes()));
         map.put(BOX, lengths.iter().map(|&length| (length as u16).to_le_bytes()));
         map.put(STEPS, self.steps.iter().map(|&step| [step as u8]));
-        for (field, code) in
-            [(ELEMENT, element as u32), (INTERLEAVE, self.interleave), (SWIZZLE, self.swizzle), (FILL, self.fill)]
-        {
+        for (field, code) in [
+            (ELEMENT, element as u32),
+            (INTERLEAVE, self.interleave),
+            (SWIZZLE, swizzle),
+            (ATOMICITY, atomicity as u32),
+            (FILL, self.fill),
+        ] {
             map.put(field, [[code as u8]]);
         }
         map.with_address(self.address)
     }
 }
 
-fn alignment(interleave: u32) -> u64 {
-    if interleave == 2 { 32 } else { 16 }
+fn is_blackwell() -> bool {
+    architecture() >= 100
+}
+
+fn is_padded(element: u8) -> bool {
+    element >= Element::B4x16P64 as u8
+}
+
+fn alignment(interleave: u8, element: u8) -> u64 {
+    if interleave == 2 || is_padded(element) { 32 } else { 16 }
 }
 
 impl TensorMap {
     pub fn with_address(mut self, address: u64) -> Result<Self> {
-        let is_aligned = address.is_multiple_of(alignment(self.0[INTERLEAVE as usize].into()));
-        require(is_aligned, "a tensor is aligned to 16 bytes, or to its interleave")?;
+        let is_aligned = address.is_multiple_of(alignment(self.0[INTERLEAVE as usize], self.0[ELEMENT as usize]));
+        require(is_aligned, "a tensor is aligned to 16 bytes, or to 32 if it is so interleaved or is padded")?;
         self.put(ADDRESS, [address.to_le_bytes()]);
         Ok(self)
     }

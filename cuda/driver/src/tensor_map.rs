@@ -1,4 +1,4 @@
-//! Tensor maps. The promotion to the second-level cache is a hint.
+//! Tensor maps. The promotion to the second-level cache is a hint, and the class of allocation makes no difference.
 
 use cuda_core::tensor_map::{self, BYTES, Tensor, TensorMap};
 
@@ -66,6 +66,36 @@ api!(
         let tensor = tensor((data_type, rank, address, sizes, strides), steps, [interleave, swizzle, promotion, fill])?;
         let spatial = tensor.sizes.len().saturating_sub(2);
         store(map, tensor.im2col([lower.slice(spatial)?, upper.slice(spatial)?], channels, pixels)?)
+    }
+
+    fn cuTensorMapEncodeIm2colWide(
+        map: Map,
+        data_type: u32,
+        rank: u32,
+        address: u64,
+        sizes: In<u64>,
+        strides: In<u64>,
+        lower: i32,
+        upper: i32,
+        channels: u32,
+        pixels: u32,
+        steps: In<u32>,
+        interleave: u32,
+        mode: u32,
+        swizzle: u32,
+        promotion: u32,
+        fill: u32,
+    ) {
+        let tensor = tensor((data_type, rank, address, sizes, strides), steps, [interleave, swizzle, promotion, fill])?;
+        store(map, tensor.im2col_wide([lower, upper], channels, if flag(mode)? { 128 } else { pixels })?)
+    }
+
+    fn cuTensorMapSetAllocationClass(map: Map, class: u32, effective: Out<u32>) {
+        const SMALL: u32 = 1;
+        const LARGE: u32 = 2;
+        effective.set_if_wanted(SMALL);
+        CUDA_ERROR_INVALID_VALUE.unless(class <= LARGE)?;
+        store(map, TensorMap(map.get()?))
     }
 
     fn cuTensorMapReplaceAddress(map: Map, address: u64) {

@@ -88,7 +88,7 @@ unsupported! {
     cuMulticastGetGranularity cuMulticastUnbind cuParamSetSize cuParamSetf cuParamSeti cuParamSetv cuProfilerInitialize
     cuSignalExternalSemaphoresAsync+_ptsz cuStreamBeginCapture+_ptsz cuStreamBeginCaptureToCig+_ptsz
     cuStreamBeginRecaptureToGraph+_ptsz cuStreamDestroy cuStreamEndCaptureToCig+_ptsz cuStreamGetDevResource+_ptsz
-    cuStreamGetGreenCtx cuTensorMapEncodeIm2colWide cuTensorMapSetAllocationClass cuTexRefCreate cuTexRefDestroy
+    cuStreamGetGreenCtx cuTexRefCreate cuTexRefDestroy
     cuTexRefGetAddress cuTexRefSetAddress cuTexRefSetAddress2D cuVDPAUCtxCreate cuVDPAUCtxCreate_v2@3020
     cuVDPAUGetDevice cuWGLGetDevice cuWaitExternalSemaphoresAsync+_ptsz
 }

@@ -14,14 +14,19 @@ use crate::programs::{Kind, ORDINARY_RUN, Program};
 /// How many opcodes of a form are tried at least, if it has that many.
 const SAMPLE: usize = 100;
 
+const COLUMNS: [&[&str]; 2] = [&["sm_89"], &["sm_90a", "sm_120a"]];
+
 const INTRODUCTION: &str = "# Instruction coverage
 
 Every instruction here is parsed and type checked. The tables show whether it is also translated, and which tests run it
 on a device. A kernel that uses something untranslated is refused by line, and the module's other kernels stay usable.
 
-The columns split an instruction's variants by the architecture that introduced them; a dash means that it has none
+The columns say which of an instruction's variants are translated: those that sm_89 or an older architecture has, those
+that sm_90a or sm_120a adds, and those that only others have, such as sm_100a and sm_107a. A dash means that it has none
 there. Each form is tried with every pair of its modifiers, for the `portable` target. [Testing](testing.md) describes
 the tests, and how this page is generated.
+
+`multimem` and `fabric` need several of NVIDIA's GPUs, and `cvta.u32` generic addresses of 32 bits.
 ";
 
 /// What is known of one form.
@@ -89,28 +94,30 @@ pub fn page(entries: &[Entry]) -> String {
     for family in entries.chunk_by(|a, b| a.form.family == b.form.family) {
         let (initial, rest) = family[0].form.family.split_at(1);
         page += &format!("\n## {}{}\n\n", initial.to_uppercase(), rest.replace('_', " "));
-        page += "| Instruction | Translated, up to sm_89 | Translated, from sm_90 | Tested by |\n|---|---|---|---|\n";
+        page += "| Instruction | Up to sm_89 | sm_90 and sm_120 | Others | Tested by |\n|---|---|---|---|---|\n";
         for mnemonic in family.iter().map(|entry| entry.form.mnemonic).collect::<BTreeSet<_>>() {
             let own = || family.iter().filter(|entry| entry.form.mnemonic == mnemonic);
-            let (old, new): (Vec<_>, Vec<_>) =
-                own().flat_map(|entry| &entry.opcodes).partition(|(opcode, _)| predates_sm_90(opcode));
             let accepted = own().flat_map(|entry| &entry.opcodes).filter(|(_, translated)| *translated);
             let known: BTreeSet<&str> = accepted.flat_map(|(opcode, _)| opcode.modifiers()).collect();
             let tests: BTreeSet<&str> = own().flat_map(|entry| &entry.tests).map(String::as_str).collect();
-            page += &format!(
-                "| `{mnemonic}` | {} | {} | {} |\n",
-                verdict(&old, &known),
-                verdict(&new, &known),
-                Vec::from_iter(tests).join(", ")
-            );
+            let verdicts = (0..=COLUMNS.len()).map(|nth| {
+                let opcodes = own().flat_map(|entry| &entry.opcodes).filter(|(opcode, _)| column(opcode) == nth);
+                verdict(&Vec::from_iter(opcodes), &known)
+            });
+            let (verdicts, tests) = (Vec::from_iter(verdicts).join(" | "), Vec::from_iter(tests).join(", "));
+            page += &format!("| `{mnemonic}` | {verdicts} | {tests} |\n");
         }
     }
     page
 }
 
-fn predates_sm_90(opcode: &Opcode) -> bool {
-    let sm_89 = Architecture { sm: 89, ..Architecture::default() };
-    opcode.requirements().all(|needed| needed.removed || needed.is_met(Version::LATEST, sm_89))
+/// The first of the [`COLUMNS`] with an architecture that has the opcode, or the one after them.
+fn column(opcode: &Opcode) -> usize {
+    let has = |name: &&str| {
+        let architecture = Architecture::from_name(name).unwrap_or_default();
+        opcode.requirements().all(|needed| needed.removed || needed.is_met(Version::LATEST, architecture))
+    };
+    COLUMNS.iter().take_while(|names| !names.iter().any(has)).count()
 }
 
 /// Names the modifiers that are never translated, as far as those account for the refusals. `known` are the others.

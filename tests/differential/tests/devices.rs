@@ -30,7 +30,7 @@ fn agree_for(target: Option<&str>, backends: Vec<Backend>, tests: impl FnOnce(&m
 fn instructions(on_floats: bool) -> Selection {
     let mut families: Vec<&str> = Form::all().iter().map(|form| form.family).collect();
     families.dedup();
-    families.retain(|family| ["float", "convert", "compare"].contains(family) == on_floats);
+    families.retain(|family| ["float", "convert", "narrow", "compare"].contains(family) == on_floats);
     Selection { patterns: families.into_iter().map(str::to_owned).collect(), ..Selection::default() }
 }
 

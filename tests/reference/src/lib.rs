@@ -1,7 +1,8 @@
 //! A reference interpreter for PTX, written from the manual.
 //!
-//! It shares the parser and name resolution with the translator, and nothing else. Where PTX leaves a result open, such
-//! as the payload of a NaN or the error of an approximation, a [`Value`] describes every result that is allowed.
+//! It shares the parser, name resolution and the encoding of tensor maps with the translator, and nothing else. Where
+//! PTX leaves a result open, such as the payload of a NaN or the error of an approximation, a [`Value`] describes every
+//! result that is allowed.
 //!
 //! ```
 //! use reference::{Argument, Launch, Schedule};
@@ -127,7 +128,8 @@ impl Outcome {
 /// Runs a kernel. Its blocks run one after the other, or those of a `.reqnctapercluster` together.
 ///
 /// # Errors
-/// If the kernel is invalid, has no defined result, or uses textures, im2col, the matrices of a warp or `printf`.
+/// If the kernel is invalid, has no defined result, or uses textures, `printf`, `wmma`, `movmatrix` or an `mma` without
+/// scale factors.
 pub fn run(ptx: &str, kernel: &str, launch: &Launch, schedule: Schedule) -> Result<Outcome> {
     let (program, mut memory, buffers) = Program::load(ptx, kernel, launch)?;
     let mut guess = None;

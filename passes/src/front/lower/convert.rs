@@ -1,6 +1,6 @@
 //! `cvt`, between every pair of types.
 
-use ptx_parser::forms::{Cvt, CvtPack};
+use ptx_parser::forms::{Cvt, CvtNarrow, CvtPack, CvtWiden};
 use ptx_parser::{Instruction, ScalarType};
 
 use super::float::{self, lanes};
@@ -33,6 +33,8 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
             (i.d, Packed { to: i.to, relu: i.relu, satfinite: i.satfinite }.encode(b, &[low, i.a], noise))
         }
         Instruction::CvtPack(i) => (i.d, pack_integers(b, i)),
+        Instruction::CvtNarrow(i) if i.to == ScalarType::S2f6x2 => (i.d, to_fixed_point(b, i)),
+        Instruction::CvtWiden(i) if i.from != ScalarType::Ue5m3x2 => (i.d, widen_and_scale(b, i)),
         _ => return UNTRANSLATED,
     };
     b.define(destination, result);
@@ -140,6 +142,43 @@ fn between_floats(b: &Builder, i: Cvt<Value>) -> Value {
         _ => return finish(b, i, number),
     };
     finish(b, i, b.float(op, mode, &[number]))
+}
+
+/// The exponents of the `ue8m0` scale factors of two lanes, which are 1 unless given.
+fn scale_factors(b: &Builder, factors: Option<Value>) -> Values {
+    b.split(factors.unwrap_or(b.constant(Type::I16, 0x7f7f)), Type::I8)
+}
+
+fn scale(b: &Builder, number: Value, exponent: Value) -> Value {
+    b.float(FloatOp::Mul, FloatMode::NEAREST, &[number, float::widen(b, ScalarType::Ue8m0, exponent)])
+}
+
+/// An `s2f6` is an `s8` that counts 64ths. A NaN gives the largest.
+fn to_fixed_point(b: &Builder, i: CvtNarrow<Value>) -> Value {
+    let numbers = i.b.map_or_else(|| float::numbers(b, i.from, i.a), |low| Values::from_slice(&[low, i.a]));
+    let convert = |(number, exponent)| {
+        // That is the exponent of the reciprocal, or still that of a NaN.
+        let steps = b.fmul(scale(b, number, b.sub(b.like(exponent, 254), exponent)), 64.0);
+        let mode = FloatMode { round: float::round(Some(i.rounding)), ..FloatMode::NEAREST };
+        let (steps, lowest) = (b.float(FloatOp::Integral, mode, &[steps]), if i.relu { 0.0 } else { -128.0 });
+        let limited = b.select(b.flt(steps, 127.0), b.fmax(steps, lowest), 127.0);
+        b.zext(b.convert(Convert::FloatToSigned, limited, Type::I32), Type::I8)
+    };
+    b.join(&numbers.into_iter().zip(scale_factors(b, i.scale)).map(convert).collect::<Values>())
+}
+
+/// The products are exact in f32, so they are rounded only once.
+fn widen_and_scale(b: &Builder, i: CvtWiden<Value>) -> Value {
+    let fixed_point = |byte| {
+        b.fmul(b.convert(Convert::SignedToFloat(Round::Nearest), b.sext(byte, Type::I32), Type::F32), 1.0 / 64.0)
+    };
+    let numbers = match i.from {
+        ScalarType::S2f6x2 => b.split(i.a, Type::I8).into_iter().map(fixed_point).collect(),
+        _ => float::numbers(b, i.from, i.a),
+    };
+    let scaled = numbers.into_iter().zip(scale_factors(b, i.scale)).map(|(number, factor)| scale(b, number, factor));
+    Packed { to: i.to, relu: i.relu, satfinite: i.satfinite }
+        .encode(b, &Values::from_iter(scaled), |_| Rounding::Nearest)
 }
 
 /// Applies the modifiers of a float result, and rounds it if its type is a narrow one.

@@ -69,7 +69,7 @@ pub fn lowering(family: Family) -> Lowered<Lowering> {
         Family::Bulk => bulk::lower,
         Family::Compare => |b, instruction, _| compare::lower(b, instruction),
         Family::Control => control::lower,
-        Family::Convert => |b, instruction, _| convert::lower(b, instruction),
+        Family::Convert | Family::Narrow => |b, instruction, _| convert::lower(b, instruction),
         Family::Float => |b, instruction, _| float::lower(b, instruction),
         Family::Integer => integer::lower,
         Family::Logic => |b, instruction, _| bits::lower(b, instruction),
@@ -81,7 +81,6 @@ pub fn lowering(family: Family) -> Lowered<Lowering> {
         Family::Video => video::lower,
         Family::Warp => |b, instruction, _| warp::lower(b, instruction),
         Family::Fabric | Family::Multimem => return unsupported("it needs several of NVIDIA's GPUs, joined by NVLink"),
-        Family::Narrow => return Err(Unsupported(None)),
     })
 }
 
@@ -116,8 +115,8 @@ fn shared_address(b: &Builder, space: Option<StateSpace>, address: Value) -> Val
     if space.is_none() { b.from_generic(Space::Shared, address) } else { address }
 }
 
-/// Where a swizzle puts the 16 bytes at an i32 shared address. It changes the bits in `mask` by the number of the line
-/// of 128 bytes, counted from `first_line`.
-fn swizzle(b: &Builder, address: Value, mask: Value, first_line: Value) -> Value {
-    b.xor(address, b.and(b.shl(b.sub(b.lshr(address, 7), first_line), 4), mask))
+/// Where a swizzle puts the 16 bytes at an i32 shared address. It changes the bits in `mask` by what `pattern` makes of
+/// the number of their line of 128 bytes.
+fn swizzle(b: &Builder, address: Value, mask: Value, pattern: impl FnOnce(Value) -> Value) -> Value {
+    b.xor(address, b.and(b.shl(pattern(b.lshr(address, 7)), 4), mask))
 }

@@ -4,6 +4,7 @@
 
 mod batch;
 pub mod hardware;
+mod matrices;
 pub(crate) mod opcodes;
 mod probe;
 mod scaffold;
@@ -44,6 +45,7 @@ impl Class {
     /// The drivers' time grows faster than a kernel's size, and the outputs must fit in memory.
     fn batch_size(self) -> usize {
         match self.family {
+            "matrix" => 3,
             "warp" | "barrier" | "asynchronous" => 16,
             "atomic" | "memory" => 48,
             _ if self.rows == BLOCK as usize => 400,
@@ -53,7 +55,7 @@ impl Class {
     }
 }
 
-/// Whether the opcode gets a test here. Branches, calls, matrices and textures have other tests.
+/// Whether the opcode gets a test here. Branches, calls, most products and textures have other tests.
 pub(crate) fn can_probe(opcode: Opcode) -> bool {
     Probe::new(opcode, Sources::Unknown, &mut Rng::with_seed(0)).is_some()
 }
@@ -67,7 +69,7 @@ impl Selection {
         });
         let limit = match (form.family, self.thorough) {
             ("memory" | "atomic", true) => 1000,
-            ("float" | "convert", _) | (_, true) => usize::MAX,
+            ("float" | "convert" | "narrow" | "matrix", _) | (_, true) => usize::MAX,
             _ => 48,
         };
         let mut chosen = opcodes::sample(all, limit, random);
@@ -75,6 +77,9 @@ impl Selection {
             Header::of(opcode).is_some_and(|header| self.newest.is_none_or(|sm| header.architecture().sm <= sm))
         });
         chosen.retain(|&opcode| can_probe(opcode));
+        if form.family == "matrix" && !self.thorough {
+            matrices::thin(&mut chosen, random);
+        }
         let translated = opcodes::translated(&chosen);
         chosen.into_iter().zip(translated).filter_map(|(opcode, translated)| translated.then_some(opcode)).collect()
     }
@@ -84,6 +89,9 @@ impl Selection {
         let mut chosen = self.opcodes(form, &mut random);
         let mut probes: Vec<Probe> =
             chosen.iter().filter_map(|&opcode| Probe::new(opcode, Sources::Unknown, &mut random)).collect();
+        if form.family == "matrix" {
+            return probes;
+        }
         let effort = if self.thorough { 6 } else { 1 };
         let folds = matches!(form.family, "integer" | "logic" | "compare" | "float" | "convert");
         let counts = [
@@ -107,7 +115,7 @@ impl Selection {
         let (family, bits) = (probe.opcode.form().family, probe.inputs.iter().map(|domain| domain.bits).sum::<u32>());
         let rows = match family {
             "warp" | "barrier" => 16 * BLOCK as usize,
-            "memory" => 4 * BLOCK as usize,
+            "memory" | "matrix" => 4 * BLOCK as usize,
             _ if bits <= BLOCK.ilog2() => BLOCK as usize,
             _ if bits == 16 && probe.sources == Sources::Unknown => 1 << 16,
             _ if self.thorough && matches!(family, "float" | "convert" | "integer" | "logic") => 1 << 14,

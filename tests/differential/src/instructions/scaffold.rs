@@ -7,9 +7,9 @@ use super::opcodes::{arrives_elsewhere, register_type};
 use super::probe::{Builder, Sources};
 
 /// The text of the operands that a scaffold decides, by name.
-type Given = Vec<(&'static str, String)>;
+pub type Given = Vec<(&'static str, String)>;
 
-fn given<const N: usize>(operands: [(&'static str, &str); N]) -> Given {
+pub fn given<const N: usize>(operands: [(&'static str, &str); N]) -> Given {
     operands.into_iter().map(|(name, text)| (name, text.to_owned())).collect()
 }
 
@@ -30,7 +30,7 @@ impl Builder<'_> {
         use Instruction::*;
         let form = self.opcode.form();
         let instruction = Instruction::new(&self.opcode, std::iter::repeat(()));
-        if matches!(form.family, "integer" | "logic" | "float" | "compare" | "convert" | "video")
+        if matches!(form.family, "integer" | "logic" | "float" | "compare" | "convert" | "narrow" | "video")
             || matches!(instruction, Mov(_) | MovPack(_) | MovUnpack(_))
         {
             return Some(Vec::new());
@@ -89,6 +89,11 @@ impl Builder<'_> {
             BarSync(_) | BarArrive(_) | BarRed(_) | BarrierSync(_) | BarrierArrive(_) | BarrierRed(_) => {
                 Some(self.barrier())
             }
+            Ldmatrix(forms::Ldmatrix { space, .. }) | LdmatrixWiden(forms::LdmatrixWiden { space, .. }) => {
+                Some(self.matrix_rows(space, false))
+            }
+            Stmatrix(i) => Some(self.matrix_rows(i.space, true)),
+            MmaScaled(i) => Some(self.scaled_product(i)),
             _ if form.family == "warp" => Some(self.members()),
             _ if form.mnemonic.contains("mbarrier.") => Some(self.mbarrier(instruction)),
             _ => None,

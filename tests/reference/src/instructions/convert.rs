@@ -49,10 +49,33 @@ impl Block<'_> {
                     [i.a, i.b].map(|x| truncate(saturate(self.integer(x), width, i.to.is_signed()) as u128, width));
                 (i.d, ((i.c.map_or(0, |c| self.bits(c)) << width | a) << width | b).into())
             }
+            Instruction::CvtNarrow(i) if i.to == ScalarType::S2f6x2 => {
+                let inputs = match i.b {
+                    Some(b) => [b, i.a].map(|x| self.numbers(x, false)[0]),
+                    None => self.numbers(i.a, false),
+                };
+                let scales = self.scale_factors(i.scale);
+                let lanes = [0, 1].map(|lane| to_fixed_point(inputs[lane] / scales[lane], i.rounding, i.relu) as u8);
+                (i.d, u16::from_le_bytes(lanes).into())
+            }
+            Instruction::CvtWiden(i) if i.from != ScalarType::Ue5m3x2 => {
+                let inputs = match i.from {
+                    ScalarType::S2f6x2 => {
+                        (self.bits(i.a) as u16).to_le_bytes().map(|byte| f64::from(byte as i8) / 64.0)
+                    }
+                    _ => self.numbers(i.a, false),
+                };
+                let (finish, scales) = (packing(i.to, Rounding::Rn, i.relu, i.satfinite), self.scale_factors(i.scale));
+                (i.d, each_lane(i.to, |lane| finish.lane(widen(inputs[lane] * scales[lane]))))
+            }
             _ => return unsupported(),
         };
         self.write(d, result);
         Ok(())
+    }
+
+    fn scale_factors(&mut self, operand: Option<Operand>) -> [f64; 2] {
+        operand.map_or([1.0; 2], |operand| (self.bits(operand) as u16).to_le_bytes().map(from_exponent))
     }
 
     fn convert_to_float(&mut self, i: forms::Cvt<Operand>) -> Value {
@@ -87,8 +110,14 @@ impl Block<'_> {
 }
 
 /// The number that a `.ue8m0` stands for.
-fn from_exponent(exponent: u8) -> f64 {
+pub(super) fn from_exponent(exponent: u8) -> f64 {
     if exponent == 255 { f64::NAN } else { 2f64.powi(i32::from(exponent) - 127) }
+}
+
+/// The nearest `.s2f6`, or the next toward zero.
+fn to_fixed_point(number: f64, rounding: Rounding, relu: bool) -> i8 {
+    let steps = if rounding == Rounding::Rz { (number * 64.0).trunc() } else { (number * 64.0).round_ties_even() };
+    if number.is_nan() { i8::MAX } else { (steps as i8).max(if relu { 0 } else { i8::MIN }) }
 }
 
 /// Rounds two magnitudes to `.ue8m0`, which has neither a zero nor an infinity.

@@ -9,8 +9,10 @@ mod convert;
 mod float;
 mod integer;
 mod logic;
+mod matrix;
 mod memory;
 mod tensor;
+mod tensor_map;
 mod video;
 mod warp;
 mod warpgroup;
@@ -28,12 +30,13 @@ impl Block<'_> {
             "logic" => self.logic(instruction),
             "float" => self.float(instruction),
             "compare" => self.compare(instruction),
-            "convert" => self.convert(instruction),
+            "convert" | "narrow" => self.convert(instruction),
             "video" => self.video(instruction),
             "movement" => self.movement(instruction),
             "memory" | "atomic" => self.access(instruction),
             "asynchronous" => self.asynchronous(instruction),
             "bulk" => self.bulk(instruction),
+            "matrix" => self.matrix(instruction),
             "tensor_core" => self.warpgroup(instruction),
             "control" => self.control(instruction),
             "warp" => self.offer(instruction),

@@ -1,9 +1,10 @@
-//! Tensor maps that a kernel builds, and copies of their boxes, element by element.
+//! Copies of the boxes of tensors, element by element.
 
-use ptx_parser::{AtomicOp, Instruction, ScalarType, StateSpace, TensorMapField, TensorMode, forms};
+use ptx_parser::{AtomicOp, Instruction, ScalarType, StateSpace, TensorMode, forms};
 use rustc_apfloat::Round;
 
 use super::bulk::Place;
+use super::tensor_map::Map;
 use super::unsupported;
 use crate::block::Block;
 use crate::format::{Format, widen};
@@ -11,82 +12,41 @@ use crate::program::Operand;
 use crate::value::Value;
 use crate::{Error, Result};
 
-/// By the codes of `tensormap.replace`, with whether reductions flush subnormals.
-const TYPES: [(ScalarType, bool); 13] = {
-    use ScalarType::*;
-    [
-        (U8, false),
-        (U16, false),
-        (U32, false),
-        (S32, false),
-        (U64, false),
-        (S64, false),
-        (F16, false),
-        (F32, false),
-        (F32, true),
-        (F64, false),
-        (Bf16, false),
-        (Tf32, false),
-        (Tf32, true),
-    ]
-};
-
-/// Where the interpreter keeps a field in a map, and the size of one of its numbers.
-fn position(field: TensorMapField, dimension: u64) -> (u64, u32) {
-    use TensorMapField::*;
-    match field {
-        GlobalAddress => (0, 8),
-        GlobalStride => (8 + 8 * dimension, 8),
-        GlobalDim => (48 + 4 * dimension, 4),
-        BoxDim => (68 + 4 * dimension, 4),
-        ElementStride => (88 + 4 * dimension, 4),
-        Rank => (108, 1),
-        Elemtype => (109, 1),
-        InterleaveLayout => (110, 1),
-        SwizzleMode => (111, 1),
-        SwizzleAtomicity => (112, 1),
-        FillMode => (113, 1),
-    }
-}
-
-/// The elements of a box.
-struct Elements {
-    ty: ScalarType,
-    ftz: bool,
-    fill: Value,
-    all: Vec<Element>,
-}
-
+/// An element of a box, or a byte of it if the elements are smaller.
 struct Element {
     shared: Place,
-    global: Place,
+    /// Padding has none.
+    global: Option<Place>,
     is_read: bool,
     /// The hardware also writes the rest of the 16 bytes in which a row ends.
     is_written: bool,
+}
+
+/// What an instruction says of its box.
+struct Request {
+    mode: TensorMode,
+    start: Vec<i64>,
+    offsets: Vec<i64>,
 }
 
 impl Block<'_> {
     pub(super) fn tensor(&mut self, instruction: &Instruction<Operand>) -> Result<()> {
         use Instruction::*;
         match *instruction {
-            TensormapReplace(i) => {
-                let ((space, map), dimension) = (self.address(i.a), i.dimension.map_or(0, |nth| self.word(nth)));
-                let (offset, size) = position(i.field, dimension.into());
-                let Some(value) = i.value.or(i.code) else { return unsupported() };
-                self.put_element((space, map + offset), size, self.read(value))
-            }
             CpAsyncBulkTensorLoad(i) if !i.override_address => {
+                let (map, request) = (self.map(i.map)?, self.request(i.mode, i.coordinates, i.offsets));
                 for [to, barrier] in self.multicast([i.destination, i.barrier], i.cta_mask) {
-                    let Elements { ty, fill, all, .. } = self.elements(i.map, i.mode, i.coordinates, to)?;
-                    for element in &all {
-                        let value = if element.is_read {
-                            loaded(ty, self.get_element(element.global, ty.bytes())?)
-                        } else {
-                            fill
+                    let (size, mut bytes) = (map.ty.bytes(), 0);
+                    for element in request.elements(&map, to)? {
+                        let value = match element.global {
+                            Some(global) if element.is_read => loaded(map.ty, self.get_element(global, size)?),
+                            Some(_) => map.fill.into(),
+                            None => Value::UNSPECIFIED,
                         };
-                        self.put_element(element.shared, ty.bytes(), value)?;
+                        self.put_element(element.shared, size, value)?;
+                        bytes += element.global.map_or(0, |_| size);
                     }
-                    self.complete_bytes(barrier, all.len() as u32 * ty.bytes())?;
+                    self.complete_bytes(barrier, bytes)?;
                 }
                 Ok(())
             }
@@ -101,8 +61,16 @@ impl Block<'_> {
             CpReduceAsyncBulkTensor(i) if !i.override_address => {
                 self.write_box(Some(i.op), i.map, i.mode, [i.coordinates, i.source])
             }
-            _ => unsupported(),
+            _ => self.tensor_map(instruction),
         }
+    }
+
+    fn request(&mut self, mode: Option<TensorMode>, coordinates: Operand, offsets: Option<Operand>) -> Request {
+        let mut numbers = |vector: Operand| -> Vec<i64> {
+            self.kind(vector).parts().iter().map(|id| self.integer(Operand { id, ..vector }) as i64).collect()
+        };
+        let (start, offsets) = (numbers(coordinates), offsets.map_or(Vec::new(), numbers));
+        Request { mode: mode.unwrap_or(TensorMode::Tile), start, offsets }
     }
 
     fn write_box(
@@ -112,87 +80,122 @@ impl Block<'_> {
         mode: Option<TensorMode>,
         [coordinates, source]: [Operand; 2],
     ) -> Result<()> {
-        let from = self.address(source);
-        let Elements { ty, ftz, all, .. } = self.elements(map, mode, coordinates, from)?;
-        let ty = if ty == ScalarType::Tf32 { ScalarType::F32 } else { ty };
-        all.iter().filter(|element| element.is_written).try_for_each(|&Element { shared, global, .. }| match op {
-            Some(op) => self.reduce_element(op, ty, ftz, global, shared),
-            None => self.get_element(shared, ty.bytes()).and_then(|value| self.put_element(global, ty.bytes(), value)),
+        let (map, from) = (self.map(map)?, self.address(source));
+        let ty = if map.ty == ScalarType::Tf32 { ScalarType::F32 } else { map.ty };
+        let mut elements = self.request(mode, coordinates, None).elements(&map, from)?;
+        elements.retain(|element| element.is_written);
+        if map.packed_bits == Some(6) {
+            return elements.chunks(16).try_for_each(|group| self.store_sextets(group));
+        }
+        elements.iter().try_for_each(|&Element { shared, global, .. }| match (global, op) {
+            (None, _) => Err(Error::Undefined("a store of a padded type".into())),
+            (Some(global), Some(op)) => self.reduce_element(op, ty, map.ftz, global, shared),
+            (Some(global), None) => {
+                self.get_element(shared, ty.bytes()).and_then(|value| self.put_element(global, ty.bytes(), value))
+            }
         })
     }
 
-    fn elements(
-        &mut self,
-        map: Operand,
-        mode: Option<TensorMode>,
-        coordinates: Operand,
-        shared: Place,
-    ) -> Result<Elements> {
-        use TensorMapField::*;
-        let start: Vec<i64> = self
-            .kind(coordinates)
-            .parts()
-            .iter()
-            .map(|id| self.integer(Operand { id, ..coordinates }) as i64)
-            .collect();
-        let (space, map) = self.address(map);
-        let mut field = |field, dimension: usize| {
-            let (offset, size) = position(field, dimension as u64);
-            self.get_element((space, map + offset), size).map(|value| value.bits as i64)
-        };
-        let (rank, (ty, ftz)) = (field(Rank, 0)? as usize + 1, TYPES[field(Elemtype, 0)? as usize]);
-        let (size, slice, span) =
-            (i64::from(ty.bytes()), 16 * field(InterleaveLayout, 0)?, 16 << field(SwizzleMode, 0)?);
-        let unit = if slice == 0 { size } else { slice };
-        let mut along = |dimension| -> Result<Vec<i64>> {
-            let step = if dimension == 0 && slice == 0 { 1 } else { field(ElementStride, dimension)? };
-            // An interleaved box lies within one slice of the channels.
-            let length = if slice != 0 && dimension + 2 == rank { 1 } else { field(BoxDim, dimension)? };
-            Ok((start[dimension]..start[dimension] + length).step_by(step as usize).collect())
-        };
-        let (columns, mut rows) = (along(0)?, vec![Vec::new()]);
-        match mode {
-            None | Some(TensorMode::Tile) if start.len() == rank && (start[0] * unit) % 16 == 0 => {
-                for dimension in 1..rank {
-                    rows = along(dimension)?
-                        .iter()
-                        .flat_map(|&x| rows.iter().map(move |row| [&row[..], &[x]].concat()))
-                        .collect();
-                }
-            }
-            None | Some(TensorMode::Tile) => {
-                return Err(Error::Undefined("coordinates that do not suit the map".into()));
-            }
-            Some(TensorMode::TileGather4 | TensorMode::TileScatter4) => {
-                rows = start[1..].iter().map(|&y| vec![y]).collect()
-            }
-            _ => return unsupported(),
+    /// Packs the low six bits of 16 bytes into 12.
+    fn store_sextets(&mut self, group: &[Element]) -> Result<()> {
+        let mut packed = 0;
+        for (nth, element) in group.iter().enumerate() {
+            let byte = self.get_element(element.shared, 1)?;
+            packed |= (self.exact(byte) & 63) << (6 * nth);
         }
-
-        let (row_bytes, end) = (columns.len() as i64 * unit, field(GlobalDim, 0)? * unit);
-        let pitch = if slice == 0 { row_bytes.max(span) } else { row_bytes };
-        let mut all = Vec::new();
-        for (row, line) in rows.iter().zip(0..) {
-            let (mut address, mut is_inside) = (field(GlobalAddress, 0)?, true);
-            for (dimension, &x) in row.iter().enumerate() {
-                address += x * field(GlobalStride, dimension)?;
-                is_inside &= (0..field(GlobalDim, dimension + 1)?).contains(&x);
-            }
-            let offsets = columns.iter().flat_map(|x| (x * unit..(x + 1) * unit).step_by(size as usize));
-            all.extend(offsets.zip(0..).map(|(offset, nth)| Element {
-                shared: (shared.0, swizzled(shared.1 + (line * pitch + nth * size) as u64, span as u64, 0)),
-                global: (StateSpace::Global, (address + offset) as u64),
-                is_read: is_inside && (0..end).contains(&offset),
-                is_written: is_inside && (0..end).contains(&(offset & !15)),
-            }));
-        }
-        Ok(Elements { ty, ftz, fill: (0x7ff7_7ff7_7ff7_7ff7 * field(FillMode, 0)? as u64).into(), all })
+        let mut bytes = group.iter().filter_map(|element| element.global).zip(packed.to_le_bytes());
+        bytes.try_for_each(|(global, byte)| self.put_element(global, 1, byte.into()))
     }
 }
 
-/// Each 128 bytes permute their chunks of 16 within a `span`, in a pattern that counts from line `first`.
-pub(super) fn swizzled(address: u64, span: u64, first: u64) -> u64 {
-    address ^ ((address / 128 + 8 - first) % (span / 16) * 16)
+impl Request {
+    /// The coordinates of the first unit of each row of the box.
+    fn rows(&self, map: &Map) -> Result<Vec<Vec<i64>>> {
+        let (start, rank) = (&self.start, map.sizes.len());
+        let offset = |nth: usize| self.offsets.get(nth).copied().unwrap_or(0);
+        Ok(match self.mode {
+            TensorMode::TileGather4 | TensorMode::TileScatter4 => {
+                start[1..].iter().map(|&y| vec![start[0], y]).collect()
+            }
+            _ if start.len() != rank => return Err(Error::Undefined("coordinates that do not suit the map".into())),
+            TensorMode::Tile => (1..rank).fold(vec![vec![start[0]]], |rows, axis| {
+                // An interleaved box lies within one slice of the channels.
+                let length = if map.slice != 0 && axis + 2 == rank { 1 } else { map.lengths[axis] };
+                let along = (start[axis]..start[axis] + length).step_by(map.steps[axis] as usize);
+                along.flat_map(|x| rows.iter().map(move |row| [&row[..], &[x]].concat())).collect()
+            }),
+            TensorMode::Im2col | TensorMode::Im2colNoOffs => {
+                self.pixels(map, &Vec::from_iter((0..rank - 2).map(offset)), map.steps[rank - 1], map.lengths[1])
+            }
+            TensorMode::Im2colW | TensorMode::Im2colNoOffsW => {
+                self.pixels(map, &[offset(1)], 1, map.lengths[1] + offset(0))
+            }
+            _ => return unsupported(),
+        })
+    }
+
+    /// The filter's base walks through the bounding box, which has an axis for each offset, and on into later images.
+    fn pixels(&self, map: &Map, offsets: &[i64], image_step: i64, count: i64) -> Vec<Vec<i64>> {
+        let (width, mut base) = (usize::from(map.slice == 0), self.start.clone());
+        let pixel = |_| {
+            let mut pixel = base.clone();
+            pixel[width..].iter_mut().zip(offsets).for_each(|(x, offset)| *x += offset);
+            let stays_in_image = (0..offsets.len()).any(|corner| {
+                let axis = width + corner;
+                base[axis] += map.steps[axis];
+                let is_in_box = base[axis] < map.sizes[axis] + map.upper_corner[corner];
+                if !is_in_box {
+                    base[axis] = map.lower_corner[corner];
+                }
+                is_in_box
+            });
+            base[map.sizes.len() - 1] += if stays_in_image { 0 } else { image_step };
+            pixel
+        };
+        (0..count).map(pixel).collect()
+    }
+
+    fn elements(&self, map: &Map, shared: Place) -> Result<Vec<Element>> {
+        let (size, is_interleaved) = (i64::from(map.ty.bytes()), map.slice != 0);
+        // The bytes of so many units, padding included.
+        let bytes = |units: i64| match map.packed_bits {
+            _ if is_interleaved => units * map.slice,
+            Some(4) if !map.is_padded => units / 2,
+            _ => units * size,
+        };
+        // The offset of each element from the first of its row.
+        let columns: Vec<i64> = match (is_interleaved, self.mode) {
+            (false, _) => (0..bytes(map.lengths[0])).step_by(size as usize).collect(),
+            (true, mode) => {
+                let slices =
+                    (0..if mode == TensorMode::Tile { map.lengths[0] } else { 1 }).step_by(map.steps[0] as usize);
+                slices.flat_map(|x| (bytes(x)..bytes(x + 1)).step_by(size as usize)).collect()
+            }
+        };
+        let (row_bytes, end) = (columns.len() as i64 * size, bytes(map.sizes[0]));
+        let pitch = if is_interleaved { row_bytes } else { row_bytes.max(map.span) };
+        let in_group = map.packed_bits.filter(|_| map.is_padded).map_or(16, |bits| 2 * bits);
+        let mut all = Vec::new();
+        for (row, line) in self.rows(map)?.iter().zip(0..) {
+            if bytes(row[0]) % 16 != 0 {
+                return Err(Error::Undefined("a box that starts off a multiple of 16 bytes".into()));
+            }
+            let address = map.address + row[1..].iter().zip(&map.strides).map(|(x, stride)| x * stride).sum::<i64>();
+            let is_inside = row.iter().zip(&map.sizes).skip(1).all(|(x, &size)| (0..size).contains(x));
+            all.extend(columns.iter().zip(0..).map(|(column, nth)| {
+                let offset = bytes(row[0]) + column;
+                let (group, within) = (offset.div_euclid(16), offset.rem_euclid(16));
+                Element {
+                    shared: (shared.0, map.swizzled(shared.1 + (line * pitch + nth * size) as u64)),
+                    global: (within < in_group)
+                        .then_some((StateSpace::Global, (address + group * in_group + within) as u64)),
+                    is_read: is_inside && (0..end).contains(&offset),
+                    is_written: is_inside && (0..end).contains(&(16 * group)),
+                }
+            }));
+        }
+        Ok(all)
+    }
 }
 
 fn loaded(ty: ScalarType, value: Value) -> Value {

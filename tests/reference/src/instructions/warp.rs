@@ -79,7 +79,8 @@ impl Block<'_> {
 
     fn take_result(&mut self, lane: u32, own: Value, offers: &Offers) -> Result<()> {
         let (members, equal) = (lanes_where(offers, |_| true), lanes_where(offers, |bits| bits == own.bits));
-        match self.thread().step(self.program).instruction {
+        let step = self.thread().step(self.program);
+        match step.instruction {
             Instruction::Shfl(i) => {
                 let source = self.source_lane(i, lane);
                 let offered = offers.iter().find(|offer| offer.0 == source.unwrap_or(lane));
@@ -118,6 +119,9 @@ impl Block<'_> {
             }
             Instruction::Activemask(i) => self.write(i.d, members),
             Instruction::Wgmma(i) => self.multiply(i)?,
+            instruction if lane == members.trailing_zeros() && step.opcode.form().family == "matrix" => {
+                self.matrix_in_warp(instruction, members)?;
+            }
             Instruction::TensormapCpFenceproxy(i) => {
                 let (to, from, size) = (self.address(i.destination), self.address(i.source), self.word(i.size));
                 self.copy_bytes(to, from, size, |_| true)?;

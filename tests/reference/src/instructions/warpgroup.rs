@@ -2,7 +2,7 @@
 
 use ptx_parser::{Instruction, ScalarType, StateSpace, forms};
 
-use super::tensor::swizzled;
+use super::tensor_map::swizzled;
 use super::unsupported;
 use crate::Result;
 use crate::block::Block;
@@ -96,7 +96,7 @@ impl Block<'_> {
         if i.a_type == ScalarType::Tf32 { 2 * k + index / 2 } else { k / 2 * 4 + index }
     }
 
-    fn in_lane<T>(&mut self, lane: u32, read: impl FnOnce(&mut Self) -> T) -> T {
+    pub(super) fn in_lane<T>(&mut self, lane: u32, read: impl FnOnce(&mut Self) -> T) -> T {
         let own = self.current;
         self.current = own / 32 * 32 + lane as usize;
         let result = read(self);

@@ -5,7 +5,7 @@ use ptx_parser::forms::TensormapReplace;
 
 use crate::front::lower::{Lowered, space, unsupported};
 use crate::ir::{Builder, Space, Type, Value};
-use crate::tensor_map::{self, Element};
+use crate::tensor_map;
 
 /// An array of a map, or a single number.
 #[derive(Clone, Copy)]
@@ -19,6 +19,7 @@ pub const STEPS: Field = Field(tensor_map::STEPS, Type::I8);
 pub const ELEMENT: Field = Field(tensor_map::ELEMENT, Type::I8);
 pub const INTERLEAVE: Field = Field(tensor_map::INTERLEAVE, Type::I8);
 pub const SWIZZLE: Field = Field(tensor_map::SWIZZLE, Type::I8);
+pub const ATOMICITY: Field = Field(tensor_map::ATOMICITY, Type::I8);
 pub const FILL: Field = Field(tensor_map::FILL, Type::I8);
 pub const LOWER_CORNER: Field = Field(tensor_map::LOWER_CORNER, Type::I16);
 pub const UPPER_CORNER: Field = Field(tensor_map::UPPER_CORNER, Type::I16);
@@ -40,20 +41,19 @@ pub fn replace(b: &Builder, i: TensormapReplace<Value>) -> Lowered {
     let [nth, code] =
         [i.dimension, i.code].map(|constant| constant.and_then(|value| b.bits(value)).unwrap_or(0) as usize);
     let field = match i.field {
-        _ if i.class.is_some() => return unsupported("tensor maps have no classes of allocation"),
         TensorMapField::GlobalAddress => ADDRESS,
         TensorMapField::GlobalStride if nth < 4 => STRIDES,
         TensorMapField::GlobalDim => SIZES,
         TensorMapField::BoxDim => BOX,
         TensorMapField::ElementStride => STEPS,
-        TensorMapField::Elemtype if code < Element::ALL.len() => ELEMENT,
+        TensorMapField::Elemtype => ELEMENT,
         TensorMapField::InterleaveLayout if code <= 2 => INTERLEAVE,
         TensorMapField::SwizzleMode if code <= 3 => SWIZZLE,
+        TensorMapField::SwizzleAtomicity if code <= 3 => ATOMICITY,
         TensorMapField::FillMode if code <= 1 => FILL,
         // Each copy names the rank itself, and no tensor has a fifth stride.
         TensorMapField::Rank | TensorMapField::GlobalStride => return Ok(()),
-        TensorMapField::SwizzleAtomicity if code == 0 => return Ok(()),
-        _ => return unsupported("only the types and swizzles that sm_90 has are translated"),
+        _ => return unsupported("only the values that sm_90 and sm_120 have are translated"),
     };
     let value = i.value.unwrap_or_else(|| b.i32(code));
     b.store(space(i.space), field.address(b, i.a, nth), b.zext(value, field.1));

@@ -1,17 +1,21 @@
 //! Bulk copies. The thread that starts one does it at once, which is one of the orders that PTX allows.
 
 mod map;
+mod row;
 mod tensor;
 
 use ptx_parser::{AtomicOp, CtaGroup, Instruction, Report, ScalarType, Scope, TensorMode};
 
 use self::tensor::{Direction, Transfer};
 use super::{Lowered, Site, UNTRANSLATED, atomic, mbarrier, space, strong, unsupported, value_type};
-use crate::ir::{AtomicAccess, Builder, Space, Type, Value, WarpKind};
+use crate::ir::{AtomicAccess, Builder, Space, Type, Value, Values, WarpKind};
 use crate::tensor_map;
 
 /// Addresses and sizes are multiples of its size.
 const CHUNK: Type = Type::I32.by(4);
+
+/// The bytes of the chunks that are all loaded before any is stored, so that their latencies overlap.
+const BURST_BYTES: u32 = 4 * CHUNK.bytes();
 
 const REPORTS: &str = "a copy cannot check its data for a report";
 const OVERRIDES: &str = "operands cannot override a tensor map";
@@ -61,6 +65,9 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>, site: &Site) -> Lowe
             transfer(Direction::Reduce(i.op), i.mode, i.override_address)?.run(b, i.map, i.source, i.coordinates, None);
         }
         Instruction::TensormapReplace(i) => return map::replace(b, i),
+        // Nothing here reaches past a tensor, and where the class makes no difference it is the small one.
+        Instruction::TensormapReplaceClass(_) => {}
+        Instruction::TensormapQuery(i) => b.define(i.p, b.bool(false)),
         Instruction::TensormapCpFenceproxy(i) => {
             // Each lane copies all of it, since a warp need not be full.
             b.aligned_warp(WarpKind::Sync, &[]);
@@ -86,7 +93,8 @@ fn transfer(direction: Direction, mode: Option<TensorMode>, overrides: bool) -> 
         TensorMode::Tile => tensor::Rows::Tiled,
         TensorMode::TileGather4 | TensorMode::TileScatter4 => tensor::Rows::Listed,
         TensorMode::Im2col | TensorMode::Im2colNoOffs => tensor::Rows::Pixels,
-        _ => return unsupported("the wide modes of im2col are not translated"),
+        TensorMode::Im2colW | TensorMode::Im2colNoOffsW => tensor::Rows::AlongWidth,
+        TensorMode::Im2colW128 => return unsupported("where its halos go is not documented"),
     };
     Ok(Transfer { direction, rows })
 }
@@ -114,12 +122,30 @@ fn relaxed(space: Space, scope: Option<Scope>) -> AtomicAccess {
 
 /// With a scope, no chunk tears.
 fn copy(b: &Builder, to: (Space, Value), from: (Space, Value), bytes: Value, scope: Option<Scope>) {
-    each_piece(b, [to.1, from.1], bytes, CHUNK.bytes(), |[destination, source]| match scope {
+    let in_bursts = if scope.is_none() { b.and(bytes, !(BURST_BYTES - 1)) } else { b.i32(0) };
+    let at = |(space, start): (Space, Value), offset| (space, b.add(start, b.zext(offset, b.ty(start))));
+    copy_bursts(b, in_bursts, |offset| at(to, offset), |offset| at(from, offset));
+    let rest = [to, from].map(|place| at(place, in_bursts).1);
+    each_piece(b, rest, b.sub(bytes, in_bursts), CHUNK.bytes(), |[destination, source]| match scope {
         None => b.store(to.0, destination, b.load(from.0, source, CHUNK)),
         Some(_) => {
             let words = strong::load(b, relaxed(from.0, scope), source, CHUNK);
             strong::store(b, relaxed(to.0, scope), destination, &words);
         }
+    });
+}
+
+/// Copies a multiple of [`BURST_BYTES`]. `to` and `from` give the places of the chunk at an i32 offset.
+fn copy_bursts(
+    b: &Builder,
+    bytes: Value,
+    to: impl Fn(Value) -> (Space, Value),
+    from: impl Fn(Value) -> (Space, Value),
+) {
+    each_piece(b, [b.i32(0)], bytes, BURST_BYTES, |[start]| {
+        let offsets = || (0..BURST_BYTES).step_by(CHUNK.bytes() as usize).map(|within| b.add(start, within));
+        let chunks: Values = offsets().map(from).map(|(space, address)| b.load(space, address, CHUNK)).collect();
+        offsets().map(to).zip(chunks).for_each(|((space, address), chunk)| b.store(space, address, chunk));
     });
 }
 

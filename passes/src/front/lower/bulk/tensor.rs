@@ -5,14 +5,12 @@
 
 use ptx_parser::{AtomicOp, ScalarType};
 
-use super::{CHUNK, Reduction, map, relaxed};
-use crate::front::lower::asynchronous::low_bytes;
-use crate::front::lower::swizzle;
+use super::row::Row;
+use super::{CHUNK, Reduction, copy_bursts, map, relaxed};
 use crate::host::FaultKind;
-use crate::ir::format::Format;
-use crate::ir::{Builder, Round, Routine, Space, Type, Value, Values};
+use crate::ir::{Builder, Routine, Space, Type, Value, Values};
 use crate::target::Capabilities;
-use crate::tensor_map::{Element, OUT_OF_BOUNDS_NAN};
+use crate::tensor_map::Element;
 use crate::transform::calls::faults::fault;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,6 +28,14 @@ pub enum Rows {
     Listed,
     /// Those that im2col visits: a number of pixels from a start, within corners, and on into the next image.
     Pixels,
+    /// The same, in one line of each image. The offsets are the pixels of a halo at the end, and that of the width.
+    AlongWidth,
+}
+
+impl Rows {
+    fn are_pixels(self) -> bool {
+        matches!(self, Self::Pixels | Self::AlongWidth)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,10 +60,11 @@ impl Transfer {
         let directions = [Direction::Load, Direction::Store]
             .into_iter()
             .chain([And, Or, Xor, Add, Inc, Dec, Min, Max].map(Direction::Reduce));
-        directions.flat_map(|direction| [Rows::Tiled, Rows::Listed, Rows::Pixels].map(|rows| Self { direction, rows }))
+        let rows = [Rows::Tiled, Rows::Listed, Rows::Pixels, Rows::AlongWidth];
+        directions.flat_map(move |direction| rows.map(|rows| Self { direction, rows }))
     }
 
-    /// Gives the i32 size of the box in bytes.
+    /// Gives the i32 number of bytes that a barrier object is told of.
     pub fn run(self, b: &Builder, map: Value, shared: Value, coordinates: Value, offsets: Option<Value>) -> Value {
         let coordinates = b.items(coordinates);
         let kind = Self::all().position(|known| known == self).expect("the table has no other reductions");
@@ -70,9 +77,18 @@ impl Transfer {
 
     fn build(self, b: &Builder, map: Value, shared: Value, coordinates: &[Value], offsets: &[Value]) -> Value {
         let rank = if self.rows == Rows::Listed { 2 } else { coordinates.len() };
-        let row = Row::new(b, map, self.rows);
+        let row = Row::new(b, map, self.rows.are_pixels());
+        let (halo, offsets, moving) = match (self.rows, offsets) {
+            (Rows::AlongWidth, [halo, offset @ ..]) => (*halo, offset, 1),
+            (Rows::AlongWidth, _) => (b.i32(0), offsets, 1),
+            _ => (b.i32(0), offsets, rank.saturating_sub(2)),
+        };
         let axis = |nth| match self.rows {
-            Rows::Pixels => Axis::of_pixels(b, map, coordinates, offsets, nth, row.is_interleaved),
+            Rows::AlongWidth if nth + 1 == rank => Axis { step: b.i32(1), ..Axis::of_images(b, map, nth) },
+            Rows::Pixels if nth + 1 == rank => Axis::of_images(b, map, nth),
+            Rows::Pixels | Rows::AlongWidth => {
+                Axis::of_pixels(b, map, coordinates[nth], (offsets, moving), nth, row.is_interleaved)
+            }
             _ => Axis::of_tile(b, map, coordinates, nth, row.is_interleaved),
         };
         let axes: Vec<_> = (0..rank).map(axis).collect();
@@ -81,7 +97,7 @@ impl Transfer {
                 .iter()
                 .fold(b.i32(1), |rows, axis| b.mul(rows, steps(b, b.sub(axis.end, axis.restart), axis.step))),
             Rows::Listed => b.i32(4),
-            Rows::Pixels => map::BOX.read(b, map, 1),
+            Rows::Pixels | Rows::AlongWidth => b.add(map::BOX.read(b, map, 1), halo),
         };
         let base = map::ADDRESS.read(b, map, 0);
         let strides: Values = (1..rank).map(|nth| map::STRIDES.read(b, map, nth - 1)).collect();
@@ -92,52 +108,63 @@ impl Transfer {
                 start = b.add(start, b.mul(b.zext(coordinate(nth), Type::I64), strides[nth - 1]));
                 is_inside = b.and(is_inside, b.ult(coordinate(nth), axes[nth].size));
             }
-            let first = b.mul(b.sext(coordinate(0), Type::I64), b.zext(row.unit, Type::I64));
-            let line = b.add(shared, b.mul(nth, row.pitch));
-            b.count(b.udiv(row.bytes, CHUNK.bytes()), [], |chunk, []| {
-                let within = b.mul(chunk, CHUNK.bytes());
-                let (offset, present) = row.locate(b, first, within, is_inside);
-                let shared = swizzle(b, b.add(line, within), row.swizzle_mask, b.i32(0));
-                self.move_chunk(b, &row, b.add(start, offset), shared, present);
-                []
+            let (first, line) = (row.offset(b, coordinate(0)), b.add(shared, b.mul(nth, row.pitch)));
+            let copied = self.move_bursts(b, &row, [start, first, line], is_inside);
+            b.when(b.not(copied), || {
+                b.count(b.udiv(row.bytes, CHUNK.bytes()), [], |chunk, []| {
+                    let within = b.mul(chunk, CHUNK.bytes());
+                    let (offset, present) = row.locate(b, first, within, is_inside);
+                    self.move_chunk(b, &row, b.add(start, offset), row.swizzle(b, b.add(line, within)), present);
+                    []
+                });
             });
             match self.rows {
                 Rows::Tiled => advance(b, &axes[1..], &mut place[1..]),
                 Rows::Listed => place[1..].rotate_left(1),
-                Rows::Pixels => advance(b, &axes, &mut place),
+                Rows::Pixels | Rows::AlongWidth => advance(b, &axes, &mut place),
             }
             place
         });
-        b.mul(rows, row.bytes)
+        b.mul(rows, row.without_padding(b, row.bytes))
+    }
+
+    /// Copies a row that needs no test for each chunk, as most do, and tells whether this was one.
+    fn move_bursts(self, b: &Builder, row: &Row, [start, first, line]: [Value; 3], is_inside: Value) -> Value {
+        if let Direction::Reduce(_) = self.direction {
+            return b.bool(false);
+        }
+        let is_plain = b.and(is_inside, row.is_plain_from(b, first));
+        let bytes = b.select(is_plain, row.bytes, 0);
+        let global = |within| (Space::Global, b.add(b.add(start, first), b.zext(within, Type::I64)));
+        let shared = |within| (Space::Shared, row.swizzle(b, b.add(line, within)));
+        match self.direction {
+            Direction::Load => copy_bursts(b, bytes, shared, global),
+            _ => copy_bursts(b, bytes, global, shared),
+        }
+        is_plain
     }
 
     /// A store writes all of a chunk of which any byte is `present` in the tensor.
     fn move_chunk(self, b: &Builder, row: &Row, global: Value, shared: Value, present: Value) {
-        let is_present = b.ne(present, 0);
         match self.direction {
-            Direction::Load => {
-                let words = b.if_else(is_present, || row.load(b, global, present), || Values::from_elem(row.fill, 4));
-                b.store(Space::Shared, shared, b.vector(&words));
-            }
-            Direction::Store => {
-                b.when(is_present, || b.store(Space::Global, global, b.load(Space::Shared, shared, CHUNK)))
-            }
-            Direction::Reduce(op) => b.when(is_present, || reduce(b, op, row.element, global, shared)),
+            Direction::Load => row.load(b, shared, global, present),
+            Direction::Store => b.when(b.ne(present, 0), || row.store(b, global, shared)),
+            Direction::Reduce(op) => b.when(b.ne(present, 0), || reduce(b, op, row.element, global, shared)),
         }
     }
 }
 
 /// How many steps start within `length`.
-fn steps(b: &Builder, length: Value, step: Value) -> Value {
+pub fn steps(b: &Builder, length: Value, step: Value) -> Value {
     b.udiv(b.add(length, b.sub(step, 1)), step)
 }
 
-fn step(b: &Builder, map: Value, nth: usize) -> Value {
+pub fn step(b: &Builder, map: Value, nth: usize) -> Value {
     b.umax(map::STEPS.read(b, map, nth), 1)
 }
 
 /// The size along an axis. No coordinate is beyond an i32.
-fn size(b: &Builder, map: Value, nth: usize) -> Value {
+pub fn size(b: &Builder, map: Value, nth: usize) -> Value {
     b.umin(map::SIZES.read(b, map, nth), 1u32 << 31)
 }
 
@@ -162,18 +189,23 @@ impl Axis {
         Self { size: size(b, map, nth), step: step(b, map, nth), restart, end, offset: b.i32(0) }
     }
 
+    fn of_images(b: &Builder, map: Value, nth: usize) -> Self {
+        let (size, step) = (size(b, map, nth), step(b, map, nth));
+        Self { size, step, restart: b.i32(0), end: b.i32(i32::MAX), offset: b.i32(0) }
+    }
+
+    /// The pixels move along the first `moving` axes of an image, each of which may have one of the `offsets`.
     fn of_pixels(
         b: &Builder,
         map: Value,
-        coordinates: &[Value],
-        offsets: &[Value],
+        coordinate: Value,
+        (offsets, moving): (&[Value], usize),
         nth: usize,
         is_interleaved: Value,
     ) -> Self {
         let size = size(b, map, nth);
-        let within = |corner: Option<usize>| match corner.filter(|corner| corner + 2 < coordinates.len()) {
-            _ if nth + 1 == coordinates.len() => [b.i32(0), b.i32(i32::MAX), b.i32(0)],
-            None => [coordinates[nth], b.add(coordinates[nth], 1), b.i32(0)],
+        let within = |corner: Option<usize>| match corner.filter(|&corner| corner < moving) {
+            None => [coordinate, b.add(coordinate, 1), b.i32(0)],
             Some(corner) => {
                 let [lower, upper] = [map::LOWER_CORNER, map::UPPER_CORNER].map(|field| field.read(b, map, corner));
                 [lower, b.add(size, upper), offsets.get(corner).copied().unwrap_or(b.i32(0))]
@@ -191,70 +223,6 @@ fn advance(b: &Builder, axes: &[Axis], place: &mut [Value]) {
         let next = b.select(carry, b.add(*coordinate, axis.step), *coordinate);
         carry = b.and(carry, b.sge(b.sub(next, axis.end), 0));
         *coordinate = b.select(carry, axis.restart, next);
-    }
-}
-
-/// The box along the first dimension. That counts units: elements, or the slices of an interleaved tensor.
-struct Row {
-    element: Value,
-    is_interleaved: Value,
-    unit: Value,
-    /// The units left out after each.
-    skipped: Value,
-    /// The i64 length of the tensor's rows in bytes.
-    end: Value,
-    /// What a row has in shared memory, and the distance to the next.
-    bytes: Value,
-    pitch: Value,
-    swizzle_mask: Value,
-    fill: Value,
-}
-
-impl Row {
-    fn new(b: &Builder, map: Value, rows: Rows) -> Self {
-        let [element, interleave, swizzle, fill, length] =
-            [map::ELEMENT, map::INTERLEAVE, map::SWIZZLE, map::FILL, map::BOX].map(|field| field.read(b, map, 0));
-        let logarithms = Element::ALL.iter().rfold(0, |all, element| all << 2 | element.bytes().ilog2());
-        let element_bytes = b.shl(b.i32(1), b.and(b.lshr(b.i32(logarithms), b.shl(element, 1)), 3));
-        let is_interleaved = b.ne(interleave, 0);
-        let unit = b.select(is_interleaved, b.shl(b.i32(8), interleave), element_bytes);
-        let step = b.select(is_interleaved, step(b, map, 0), 1);
-        // A pixel of an interleaved tensor is one slice.
-        let length = b.select(b.and(is_interleaved, rows == Rows::Pixels), b.i32(1), length);
-        let (bytes, span) = (b.mul(steps(b, length, step), unit), b.shl(b.i32(CHUNK.bytes()), swizzle));
-        Self {
-            element,
-            is_interleaved,
-            unit,
-            skipped: b.sub(step, 1),
-            end: b.mul(b.zext(size(b, map, 0), Type::I64), b.zext(unit, Type::I64)),
-            bytes,
-            pitch: b.select(is_interleaved, bytes, b.umax(bytes, span)),
-            swizzle_mask: b.sub(span, CHUNK.bytes()),
-            fill: b.mul(fill, u32::from(OUT_OF_BOUNDS_NAN) * 0x1_0001),
-        }
-    }
-
-    /// Where a chunk is in the tensor's row, and how many of its bytes the tensor has.
-    fn locate(&self, b: &Builder, first: Value, within: Value, is_inside: Value) -> (Value, Value) {
-        let gaps = b.mul(b.and(within, b.neg(self.unit)), self.skipped);
-        let offset = b.add(first, b.zext(b.add(within, gaps), Type::I64));
-        let present = b.zext(b.umin(b.sub(self.end, offset), CHUNK.bytes()), Type::I32);
-        (offset, b.select(b.and(is_inside, b.ult(offset, self.end)), present, 0))
-    }
-
-    /// A chunk is aligned, so all of it can be read if its first byte can.
-    fn load(&self, b: &Builder, address: Value, present: Value) -> Values {
-        let words = b.lanes(b.load(Space::Global, address, CHUNK));
-        let round = |&word: &Value| Format::TF32.encode(b, b.bitcast(word, Type::F32), Round::Nearest);
-        let words = b.if_else(
-            b.uge(self.element, Element::Tf32 as u32),
-            || words.iter().map(round).collect(),
-            || words.clone(),
-        );
-        let blend =
-            |(word, nth): (Value, u32)| b.xor(self.fill, low_bytes(b, b.xor(word, self.fill), b.sub(present, 4 * nth)));
-        words.into_iter().zip(0..).map(blend).collect()
     }
 }
 

@@ -1,12 +1,15 @@
 //! The matrix instructions of a warp. Most are one operation of the IR, which [`crate::legalise::matrix`] expands.
 
+mod bytes;
 mod narrow;
+mod scaled;
 pub mod warpgroup;
 mod wmma;
 
-use ptx_parser::{BoolOp, Instruction, Layout, MatrixShape, Rounding, ScalarType, StateSpace};
+use ptx_parser::{BoolOp, Instruction, Layout, MatrixShape, PackedFormat, Rounding, ScalarType, StateSpace};
 
-use super::{Lowered, float, shared_address, unsupported};
+use self::bytes::Packing;
+use super::{Lowered, UNTRANSLATED, float, shared_address};
 use crate::ir::{Builder, Element, Op, Product, Sum, Type, Value};
 
 pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
@@ -39,10 +42,9 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
             (i.b_type, i.b) = narrow::widen(b, i.b_type, i.b);
             let sum = sum(i.a_type, i.satfinite, None, None);
             let product = product(i.shape, [i.a_type, i.b_type, i.c_type, i.d_type], sum);
-            let operands = [i.a, i.b, i.c, i.metadata, i.selector].map(fragment);
-            let operands = b.function().list(&operands);
-            define(i.d, Op::SparseMma { product, operands });
+            define(i.d, dense_or_sparse(b, product, [i.a, i.b, i.c].map(fragment), Some((i.metadata, i.selector))));
         }
+        Instruction::MmaScaled(i) => scaled::multiply(b, i),
         Instruction::WmmaMma(i) => {
             let sum = sum(i.a_type, i.satfinite, i.rounding, i.bit_op);
             define(i.d, dense(product(i.shape, [i.a_type, i.b_type, i.c_type, i.d_type], sum), [i.a, i.b, i.c]));
@@ -56,18 +58,32 @@ pub fn lower(b: &Builder, instruction: &Instruction<Value>) -> Lowered {
         Instruction::Ldmatrix(i) if i.shape == MatrixShape::M8n8 => {
             define(i.d, Op::LoadMatrix { transposed: i.trans, row: row_address(b, i.space, i.a) });
         }
+        Instruction::Ldmatrix(i) => {
+            let bits = i.packed.map_or(8, |format| if format == PackedFormat::B6x16P32 { 6 } else { 4 });
+            bytes::load(b, i.d, row_address(b, i.space, i.a), i.shape, Packing { bits, is_signed: false });
+        }
+        Instruction::LdmatrixWiden(i) => {
+            bytes::load(b, i.d, row_address(b, i.space, i.a), MatrixShape::M8n16, Packing { bits: 4, is_signed: true });
+        }
         Instruction::Stmatrix(i) if i.shape == MatrixShape::M8n8 => {
             let (row, tiles) = (row_address(b, i.space, i.a), fragment(i.b));
             b.emit(Op::StoreMatrix { transposed: i.trans, row, tiles }, Type::VOID);
         }
+        Instruction::Stmatrix(i) => bytes::store(b, row_address(b, i.space, i.a), i.b),
         Instruction::Movmatrix(i) => define(i.d, Op::TransposeMatrix { tile: i.a }),
-        _ => {
-            return unsupported(
-                "scale factors, and loads and stores of elements narrower than 16 bits, are not translated",
-            );
-        }
+        _ => return UNTRANSLATED,
     }
     Ok(())
+}
+
+/// The product of the fragments A, B and C. `sparsity` is the metadata and its selector.
+fn dense_or_sparse(b: &Builder, product: Product, [x, y, c]: [Value; 3], sparsity: Option<(Value, Value)>) -> Op {
+    match sparsity {
+        None => Op::Mma { product, a: x, b: y, c },
+        Some((metadata, selector)) => {
+            Op::SparseMma { product, operands: b.function().list(&[x, y, c, metadata, selector]) }
+        }
+    }
 }
 
 fn product(shape: MatrixShape, types: [ScalarType; 4], sum: Sum) -> Product {

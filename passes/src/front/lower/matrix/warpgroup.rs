@@ -4,7 +4,7 @@
 use ptx_parser::Instruction;
 use ptx_parser::forms::Wgmma;
 
-use super::{element, sum};
+use super::{dense_or_sparse, element, sum};
 use crate::front::lower::{Lowered, swizzle, unsupported};
 use crate::ir::{BarrierKind, Builder, Builtin, Element, Op, Product, Type, Value, Values, WARPGROUP_COUNT};
 
@@ -44,12 +44,7 @@ fn multiply(b: &Builder, i: Wgmma<Value>) {
         let column = b.add(b.mul(nth, width), b.udiv(tile, steps));
         let (right, front) = (right.load(b, column, b.urem(tile, steps), width * steps), width * per_column);
         let c = b.vector(&sums[..front]);
-        let op = match i.metadata.zip(i.selector) {
-            None => Op::Mma { product, a: left, b: right, c },
-            Some((metadata, selector)) => {
-                Op::SparseMma { product, operands: b.function().list(&[left, right, c, metadata, selector]) }
-            }
-        };
+        let op = dense_or_sparse(b, product, [left, right, c], i.metadata.zip(i.selector));
         sums[..front].copy_from_slice(&b.lanes(b.emit(op, b.ty(c))));
         sums.rotate_left(front);
         sums
@@ -106,7 +101,7 @@ impl Descriptor {
         let last_tile = b.sub(b.shl(b.i32(1), self.swizzle), 1);
         let within = b.add(b.shl(b.and(b.lane(), 7), self.swizzle), b.and(with_lines, last_tile));
         let address = b.add(b.add(self.start, atom), b.mul(within, LINE_BYTES));
-        let row = swizzle(b, address, b.mul(last_tile, LINE_BYTES), self.base_offset);
+        let row = swizzle(b, address, b.mul(last_tile, LINE_BYTES), |line| b.sub(line, self.base_offset));
         b.emit(Op::LoadMatrix { transposed: self.transposed, row }, Type::I32.by(count))
     }
 }

@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Block, List, Op, SlotId, Type, Value};
 use crate::ir::cfg::Cfg;
-use crate::util::Table;
+use crate::util::{Entity, Table};
 
 /// A place in the PTX, as a byte offset into all the module's sources laid end to end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -239,6 +239,15 @@ impl Function {
     /// Replaces the operands of `value`, in the order of [`Self::operands`].
     pub fn set_operands(&mut self, value: Value, mut operands: impl Iterator<Item = Value>) {
         self.map_operands(value, |old| operands.next().unwrap_or(old));
+    }
+
+    /// The operation of `value` with one and the same operand throughout. Two that have lists never become equal.
+    pub fn without_operands(&self, value: Value) -> Op {
+        let mut op = self[value].op;
+        if op.list_mut().is_none() {
+            op.visit_mut(&mut [], |operand| *operand = Value::new(0));
+        }
+        op
     }
 
     /// Copies an instruction of `source`, operands unchanged, into no block.

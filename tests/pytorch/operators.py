@@ -3,6 +3,7 @@
 import itertools
 import re
 import warnings
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -62,7 +63,7 @@ def copies(arguments: Any, device: str) -> Any:
     return tree_map(partial(copy_to, device), arguments)
 
 
-def outputs(op: OpInfo, arguments: Any) -> list[Any]:
+def outputs(op: Callable[..., Any], arguments: Any) -> list[Any]:
     first, rest, named = arguments
     results = tree_leaves(op(first, *rest, **named))
     return [result.cpu() if isinstance(result, torch.Tensor) else result for result in results]
@@ -82,18 +83,28 @@ def outline(results: list[Any]) -> list[Any]:
     return [(each.shape, each.dtype) if isinstance(each, torch.Tensor) else type(each) for each in results]
 
 
+def differ_only_in_omissions(found: list[Any], expected: list[Any], tolerance: float) -> bool:
+    """The CPU leaves a result empty that has no use, as for the statistics of a batch norm that is not training."""
+    return len(found) == len(expected) and all(
+        theirs.numel() == 0 or ours.shape == theirs.shape and torch.allclose(ours, theirs, tolerance, tolerance)
+        for ours, theirs in zip(found, expected, strict=True)
+    )
+
+
 def try_sample(op: OpInfo, arguments: Any, tolerance: float) -> tuple[str, str]:
     on_host = copies(arguments, "cpu")
     try:
         with RandomnessWatch() as watch:
-            expected = outputs(op, on_host)
+            # The CPU has no such operators, but PyTorch gives their definitions.
+            expected = outputs(op.ref if op.name.startswith("jiterator") else op, on_host)
     except RuntimeError as error:
         return "untried", str(error)
     try:
         found = outputs(op, copies(arguments, "cuda"))
         torch.cuda.synchronize()
         if outline(found) != outline(expected):
-            return "wrong", f"{outline(found)}, not {outline(expected)}"
+            is_excused = may_differ(op) and differ_only_in_omissions(found, expected, tolerance)
+            return "may differ" if is_excused else "wrong", f"{outline(found)}, not {outline(expected)}"
         if "empty" in op.name:
             return "no values", ""
         if watch.drew:

@@ -5,7 +5,7 @@ ptx2spv exec -- python tests/pytorch/sweep.py --journal target/sweep.jsonl [PATT
 passed            The values agree.
 passed at random  The values are random, and their distributions agree.
 no values         The result is uninitialised. Shapes and types agree.
-may differ        The values differ, as PyTorch expects them to. Shapes and types agree.
+may differ        The results differ, and PyTorch expects that of its own back ends.
 needs LIBRARY     The operator raised an error that names a library that we lack, in whole or in part.
 not in CUDA       PyTorch says that it cannot run the sample with CUDA.
 untried           No sample runs on the CPU.

@@ -44,7 +44,7 @@ enum Command {
     Check(inspect::Check),
     /// Launch a kernel, and print or save its buffers
     Run(run::Run),
-    /// Run a CUDA program on our libcuda
+    /// Run a CUDA program, or the compiler that builds one, on our CUDA libraries
     Exec(exec::Exec),
     /// Build kernels for a device ahead of time, into the cache
     Build(build::Build),

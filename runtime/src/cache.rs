@@ -51,7 +51,7 @@ impl Digest {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
     Binary,
-    /// The outcome of a device's probes, or that a build has failed.
+    /// A translation, the outcome of a device's probes, or that a build has failed.
     Note,
 }
 
@@ -78,7 +78,7 @@ pub struct Cache {
 pub struct CacheUsage {
     /// The number of binaries.
     pub entries: usize,
-    /// Their size together.
+    /// The size of all that counts against the limit: also translations, and notes on the drivers.
     pub bytes: u64,
 }
 
@@ -184,7 +184,7 @@ impl Cache {
             let room = bytes.max(self.limit / 16);
             let mut entries = self.entries()?;
             entries.sort_by_key(|entry| entry.used);
-            let mut total: u64 = entries.iter().filter(|entry| entry.kind.is_some()).map(|entry| entry.bytes).sum();
+            let mut total = usage(&entries).bytes;
             for entry in entries {
                 if entry.kind.is_some() && total > self.limit - room {
                     remove(&entry.path)?;
@@ -218,8 +218,10 @@ impl Cache {
 }
 
 fn usage(entries: &[Entry]) -> CacheUsage {
-    let binaries = entries.iter().filter(|entry| entry.kind == Some(Kind::Binary));
-    CacheUsage { entries: binaries.clone().count(), bytes: binaries.map(|entry| entry.bytes).sum() }
+    CacheUsage {
+        entries: entries.iter().filter(|entry| entry.kind == Some(Kind::Binary)).count(),
+        bytes: entries.iter().filter(|entry| entry.kind.is_some()).map(|entry| entry.bytes).sum(),
+    }
 }
 
 fn remove(path: &Path) -> io::Result<()> {
@@ -314,6 +316,13 @@ mod tests {
         assert_eq!(files.each_ref().map(|path| path.exists()), [false, true, true]);
         assert_eq!(cache.clear().unwrap(), CacheUsage { entries: 1, bytes: 35 });
         assert_eq!(files.map(|path| path.exists()), [false, false, true]);
+    }
+
+    #[test]
+    fn notes_take_room_and_are_no_binaries() {
+        let (_parent, cache) = cache(1000);
+        cache.store(Kind::Note, &key(1), b"one").unwrap();
+        assert_eq!(cache.usage().unwrap(), CacheUsage { entries: 0, bytes: 35 });
     }
 
     #[test]

@@ -29,7 +29,7 @@ pub struct Build {
     /// Build for this block shape, which runs faster than the build for any; may be repeated
     #[arg(long = "block", value_name = "X[,Y,Z]", value_parser = block_shape)]
     blocks: Vec<[u32; 3]>,
-    /// An index or part of a line from `ptx2spv devices` [default: $PTX2SPV_DEVICE, or the first GPU, or a CPU]
+    /// An index or part of a line from `ptx2spv devices` [default: $PTX2SPV_DEVICE, or a GPU, or a CPU]
     #[arg(long, value_name = "D")]
     device: Option<String>,
     #[command(flatten)]

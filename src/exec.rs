@@ -19,7 +19,7 @@ const LONGEST_FOLDER: usize = 240;
 
 #[derive(Args)]
 pub struct Exec {
-    /// An index or part of a line from `ptx2spv devices` [default: $PTX2SPV_DEVICE, or the first GPU, or a CPU]
+    /// An index or part of a line from `ptx2spv devices` [default: $PTX2SPV_DEVICE, or a GPU, or a CPU]
     #[arg(long, value_name = "D")]
     device: Option<OsString>,
     /// The compute capability that the program sees [default: 8.9, or that of its PTX if that is older]

@@ -8,7 +8,7 @@ use ptx::Target;
 use crate::backend::{self, Adapter, Found};
 use crate::cache::Digest;
 use crate::environment::{self, variables};
-use crate::{DeviceInfo, Error, Probes, Result};
+use crate::{DeviceInfo, DeviceKind, Error, Probes, Result};
 
 /// A device that takes SPIR-V and has real addresses.
 #[derive(Clone)]
@@ -57,20 +57,12 @@ impl Device {
     }
 
     /// The device with that index, or whose description contains that text in any case. Without a selector,
-    /// [`variables::DEVICE`] is one. Among several, the first GPU wins, else the first CPU.
+    /// [`variables::DEVICE`] is one. Among several, the first discrete GPU wins, else the first integrated one, else
+    /// the first CPU.
     pub fn select(selector: Option<&str>) -> Result<Self> {
         let devices = Self::all()?;
         let selector = selector.map(str::to_owned).or_else(|| environment::text(variables::DEVICE)).unwrap_or_default();
-        let text = selector.trim().to_lowercase();
-        let chosen = match text.parse::<usize>() {
-            // Longer numbers are model names, as in `770`.
-            Ok(index) if text.len() <= 2 => devices.get(index),
-            _ => devices
-                .iter()
-                .filter(|device| device.to_string().to_lowercase().contains(&text))
-                .min_by_key(|device| device.info.kind),
-        };
-        chosen.cloned().ok_or_else(|| Error::UnknownDevice {
+        choose(devices, &selector).cloned().ok_or_else(|| Error::UnknownDevice {
             selector,
             available: devices.iter().map(|device| format!("{}: {device}", device.index)).collect(),
         })
@@ -113,6 +105,18 @@ impl Device {
     }
 }
 
+fn choose<'a>(devices: &'a [Device], selector: &str) -> Option<&'a Device> {
+    let text = selector.trim().to_lowercase();
+    match text.parse::<usize>() {
+        // Longer numbers are model names, as in `770`.
+        Ok(index) if text.len() <= 2 => devices.get(index),
+        _ => devices
+            .iter()
+            .filter(|device| device.to_string().to_lowercase().contains(&text))
+            .min_by_key(|Device { info, .. }| (info.kind, info.kind == DeviceKind::Gpu && info.integrated)),
+    }
+}
+
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let DeviceInfo { name, kind, api, platform, driver_version, .. } = self.info();
@@ -123,5 +127,22 @@ impl fmt::Display for Device {
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.info.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_discrete_gpu_is_preferred_to_an_integrated_one_and_that_to_a_cpu() {
+        harness::on_device(harness::Device::Intel, || {
+            let kinds = [(DeviceKind::Cpu, true), (DeviceKind::Gpu, true), (DeviceKind::Gpu, false)];
+            let devices = Vec::from_iter(kinds.into_iter().enumerate().map(|(index, (kind, integrated))| {
+                let real = Device::select(None).unwrap();
+                Device { index, info: Arc::new(DeviceInfo { kind, integrated, ..real.info().clone() }), ..real }
+            }));
+            assert_eq!([1, 2, 3].map(|count| choose(&devices[..count], "").unwrap().index), [0, 1, 2]);
+        });
     }
 }

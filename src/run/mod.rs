@@ -42,7 +42,7 @@ pub struct Run {
     /// The dynamic shared memory of a block
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     shared: u32,
-    /// An index or part of a line from `ptx2spv devices` [default: $PTX2SPV_DEVICE, or the first GPU, or a CPU]
+    /// An index or part of a line from `ptx2spv devices` [default: $PTX2SPV_DEVICE, or a GPU, or a CPU]
     #[arg(long, value_name = "D")]
     device: Option<String>,
     /// Write buffer argument N to DIR/argN.bin instead of printing it

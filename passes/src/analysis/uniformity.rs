@@ -165,12 +165,7 @@ impl Analysis<'_> {
             }
             Op::Binary { op: Binary::LShr | Binary::AShr, a, b } if function.bits(b) >= Some(5) => high(a),
             Op::Binary { op: Binary::And, a, b } if low_bits(b) == Some(0) => high(a),
-            Op::Compare { op: Compare::ULt | Compare::SLt, a, b } if aligned(b) || low_bits(a) == Some(31) => {
-                high(a).max(high(b))
-            }
-            Op::Compare { op: Compare::ULe | Compare::SLe, a, b } if aligned(a) || low_bits(b) == Some(31) => {
-                high(a).max(high(b))
-            }
+            Op::Compare { op, a, b } if ignores_low_bits(function, op, a, b) => high(a).max(high(b)),
             // Without a data race, threads that load from one address see one value.
             Op::Load { access, .. } if access.invariant || matches!(access.space, Space::Global | Space::Shared) => {
                 operands
@@ -245,6 +240,17 @@ struct Paths {
 /// Whether the lanes of each warp are known to have consecutive `%tid.x`, and to agree in `%tid.y` and `%tid.z`.
 pub fn warps_lie_in_rows(block: Option<[u32; 3]>) -> bool {
     block.is_some_and(|[x, y, z]| x % 32 == 0 || y * z == 1)
+}
+
+/// Whether a comparison is with a bound between two multiples of 32, so that the other operand's low five bits do not
+/// matter.
+pub fn ignores_low_bits(function: &Function, op: Compare, a: Value, b: Value) -> bool {
+    let ends_warp = |value| function.bits(value).is_some_and(|bits| bits % 32 == 31);
+    match op {
+        Compare::ULt | Compare::SLt => is_multiple_of_32(function, b) || ends_warp(a),
+        Compare::ULe | Compare::SLe => is_multiple_of_32(function, a) || ends_warp(b),
+        _ => false,
+    }
 }
 
 pub fn is_multiple_of_32(function: &Function, value: Value) -> bool {

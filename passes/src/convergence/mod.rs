@@ -7,6 +7,7 @@ mod awaited;
 pub mod barriers;
 pub mod block_waits;
 pub mod clusters;
+mod column;
 mod coroutine;
 mod divergent_waits;
 pub mod early_exits;

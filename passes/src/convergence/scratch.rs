@@ -24,9 +24,17 @@ impl Scratch {
         b.load(Space::Shared, self.address(b, index), Type::I32)
     }
 
-    /// The word `distance` past `start`. Loads at constant distances then share one address.
+    /// That of the word `distance` past `start`. Accesses at constant distances then share one address.
+    fn address_past(self, b: &Builder, start: Value, distance: Value) -> Value {
+        b.offset(self.address(b, start), b.zext(distance, Type::I64), 4)
+    }
+
     pub fn get_past(self, b: &Builder, start: Value, distance: Value) -> Value {
-        b.load(Space::Shared, b.offset(self.address(b, start), b.zext(distance, Type::I64), 4), Type::I32)
+        b.load(Space::Shared, self.address_past(b, start, distance), Type::I32)
+    }
+
+    pub fn set_past(self, b: &Builder, start: Value, distance: Value, value: Value) {
+        b.store(Space::Shared, self.address_past(b, start, distance), value);
     }
 
     pub fn set(self, b: &Builder, index: impl Operand, value: impl Operand) {

@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::scratch::Scratch;
+use super::column::{self, Column, first_of_warp};
 use super::sources::Source;
 use super::trees::replace_trees;
-use crate::analysis::uniformity::{is_multiple_of_32, warps_lie_in_rows};
+use crate::analysis::uniformity::{ignores_low_bits, is_multiple_of_32, warps_lie_in_rows};
 use crate::ir::{
     Binary, Builder, Builtin, Exchange, Function, Op, Order, Program, Reduction, Scope, Type, Value, WarpKind,
 };
@@ -21,13 +21,12 @@ pub fn use_subgroups(program: &mut Program, options: &Options) {
     // Devices may start a new subgroup with each row.
     interface.flattened = !warps_lie_in_rows(interface.required_block);
 
-    let threads = interface.max_threads.next_multiple_of(32);
     let kernel = program.kernel();
     let offers_item = kernel.has(|op| match *op {
         Op::Warp { kind: WarpKind::Share(_) | WarpKind::Match, items, .. } => kernel[items].len() == 1,
         _ => false,
     });
-    let column = (options.target.is_vectorised() && offers_item).then(|| Scratch::new(program, threads));
+    let column = (options.target.is_vectorised() && offers_item).then(|| Column::new(program, options));
 
     rebuild_trees(program.kernel_mut(), column, options);
 
@@ -35,9 +34,11 @@ pub fn use_subgroups(program: &mut Program, options: &Options) {
     program.kernel_mut().rewrite(options, |b, value, inst| {
         let (kind, mask, items) = match inst.op {
             Op::Peek { item, share, lane } => {
-                let offers: &Vec<Offer> = &offers[&share];
-                let offer = offers[usize::from(item)];
-                return Some(offer.settle(b, offer.read(b, lane)));
+                let (route, offers): &(Exchange, Vec<Offer>) = &offers[&share];
+                return Some(match offers[usize::from(item)] {
+                    Offer::InMemory(offer) => offer.shuffle(b, *route, lane),
+                    offer => offer.read(b, lane),
+                });
             }
             Op::ActiveMask {} => return Some(active(b)),
             Op::Reconverge {} => return Some(order_lanes(b)),
@@ -47,8 +48,8 @@ pub fn use_subgroups(program: &mut Program, options: &Options) {
         let offer = |item| Offer::new(b, item, column.filter(|_| items.len() == 1));
         Some(match kind {
             WarpKind::Sync => order_lanes(b),
-            WarpKind::Share(_) => {
-                offers.insert(value, items.iter().copied().map(offer).collect());
+            WarpKind::Share(route) => {
+                offers.insert(value, (route, items.iter().copied().map(offer).collect()));
                 // This takes it out of its block, and leaves its name for its peeks.
                 value
             }
@@ -72,41 +73,43 @@ pub fn use_subgroups(program: &mut Program, options: &Options) {
     }
 }
 
-/// Shows a vectoriser that the lanes share `%tid.x / 32`, and that `%tid.x % 32` counts them. It would gather.
+/// Shows a vectoriser that the lanes share `%tid.x / 32` and `%tid.x < 32`, and that `%tid.x % 32` counts them. It
+/// would gather, and run both arms of a branch.
 fn reveal_warps(kernel: &mut Function, in_rows: bool, options: &Options) {
     let coordinate = if in_rows { Builtin::ThreadId(0) } else { Builtin::FlatThreadId };
-    let first = kernel.prepend(options, |b| first_of_warp(b, b.builtin(coordinate)));
-    kernel.rewrite(options, |b, _, inst| {
+    let first = kernel.prepend(options, |b| first_of_warp(b, coordinate));
+    let mut has_first = false;
+    kernel.rewrite(options, |b, value, inst| {
+        has_first |= value == first;
+        has_first.then_some(())?;
+        let is_thread = |value| b.op(value) == Op::Builtin { which: coordinate };
+        if let Op::Compare { op, a: x, b: y } = inst.op {
+            ignores_low_bits(&b.function(), op, x, y).then_some(())?;
+            let of_warp = |value| if is_thread(value) { first } else { value };
+            return (is_thread(x) || is_thread(y)).then(|| b.compare(op, of_warp(x), of_warp(y)));
+        }
         let Op::Binary { op, a: x, b: y } = inst.op else { return None };
-        let is_thread = b.op(x) == Op::Builtin { which: coordinate };
         let is_lane = |value| matches!(b.op(value), Op::Binary { op: Binary::Sub, b: start, .. } if start == first);
         let fills = |row, lane| is_lane(lane) && is_multiple_of_32(&b.function(), row);
         match (op, b.bits(y)) {
-            (Binary::And, Some(31)) if is_thread => Some(b.sub(x, first)),
-            (Binary::LShr | Binary::AShr, Some(5..32)) if is_thread => Some(b.lshr(first, y)),
+            (Binary::And, Some(31)) if is_thread(x) => Some(b.sub(x, first)),
+            (Binary::LShr | Binary::AShr, Some(5..32)) if is_thread(x) => Some(b.lshr(first, y)),
             (Binary::Or, _) if fills(x, y) || fills(y, x) => Some(b.add(x, y)),
             _ => None,
         }
     });
 }
 
-/// The number of the warp's first thread, from a subgroup operation. So a driver knows that all lanes share it.
-fn first_of_warp(b: &Builder, thread: Value) -> Value {
-    b.and(b.emit(Op::SubgroupReduce { op: Reduction::UMin, value: thread }, Type::I32), !31)
-}
-
 /// Rebuilds each tree over a whole warp, in the same order.
 ///
 /// A GPU takes the cheapest shuffles that give the first lane its total. Where lanes shift cheaply, only that lane's
-/// total is right, and handing it to the others lets the driver keep what follows from it in scalars. A CPU works in
-/// scalars from the start.
-fn rebuild_trees(kernel: &mut Function, column: Option<Scratch>, options: &Options) {
+/// total is right, and handing it to the others lets the driver keep what follows from it in scalars.
+fn rebuild_trees(kernel: &mut Function, column: Option<Column>, options: &Options) {
     let shifts = options.target.has(Capabilities::SUBGROUP_SHIFTS);
     replace_trees(kernel, options, |b, tree| {
         (tree.lane_bits() == 31).then_some(())?;
-        if column.is_some() {
-            let offer = Offer::new(b, tree.leaf, column);
-            return Some(offer.settle(b, tree.work_out(b, |lane| offer.read(b, b.i32(lane)))));
+        if let Some(column) = column {
+            return Some(column.total(b, tree));
         }
         let total = tree.climb(b, |own, distance| {
             let route = if shifts && distance == HALF_WARP { Exchange::Down } else { Exchange::Butterfly };
@@ -120,36 +123,19 @@ fn rebuild_trees(kernel: &mut Function, column: Option<Scratch>, options: &Optio
 #[derive(Clone, Copy)]
 enum Offer {
     InRegister(Value),
-    /// A CPU's driver shuffles one lane at a time, but stores and gathers them all at once.
-    ///
-    /// Each offer has its own [`first_of_warp`]. The driver then loads from a fixed lane only once, keeps the loads
-    /// behind the store without a fence, and makes no copies of the offer for lanes that it has parted.
-    InMemory {
-        column: Scratch,
-        first: Value,
-    },
+    InMemory(column::Offer),
 }
 
 impl Offer {
-    fn new(b: &Builder, item: Value, column: Option<Scratch>) -> Self {
-        let Some(column) = column else { return Self::InRegister(item) };
-        let thread = b.builtin(Builtin::FlatThreadId);
-        column.set(b, thread, item);
-        Self::InMemory { column, first: first_of_warp(b, thread) }
+    fn new(b: &Builder, item: Value, column: Option<Column>) -> Self {
+        column.map_or(Self::InRegister(item), |column| Self::InMemory(column.offer(b, item)))
     }
 
     fn read(self, b: &Builder, lane: Value) -> Value {
         match self {
             Self::InRegister(item) => peek(b, item, lane),
-            Self::InMemory { column, first } => column.get_past(b, first, lane),
+            Self::InMemory(offer) => offer.of_lane(b, lane),
         }
-    }
-
-    /// What has been read, unchanged. The driver might put the loads off until other lanes have made their next offer,
-    /// but not past a subgroup operation that needs them.
-    fn settle(self, b: &Builder, value: Value) -> Value {
-        let Self::InMemory { .. } = self else { return value };
-        b.xor(value, b.and(b.emit(Op::SubgroupBallot { predicate: b.eq(value, 0) }, Type::I32), b.opaque_zero(0)))
     }
 }
 

@@ -28,6 +28,23 @@ impl Tree {
         self.steps.iter().map(|step| step.0).sum()
     }
 
+    /// Whether the operation of each step passes `test`.
+    pub fn has_only(&self, b: &Builder, test: impl Fn(Op) -> bool) -> bool {
+        self.steps.iter().all(|step| test(b.op(step.1)))
+    }
+
+    /// The same tree, with steps that keep subnormals.
+    pub fn without_flushes(&self, b: &Builder) -> Self {
+        let plain = |&(bit, step): &(u32, Value)| {
+            let mut inst = b.function()[step];
+            if let Op::Float { mode, .. } = &mut inst.op {
+                mode.ftz = false;
+            }
+            (bit, b.function().add_value(inst.op, inst.ty))
+        };
+        Self { steps: self.steps.iter().map(plain).collect(), ..*self }
+    }
+
     /// Takes one lane's steps. `other` gives the value of the lane at a distance.
     pub fn climb(&self, b: &Builder, other: impl Fn(Value, u8) -> Value) -> Value {
         self.steps.iter().fold(self.leaf, |own, &(bit, step)| repeat_step(b, step, own, other(own, bit as u8)))

@@ -19,7 +19,7 @@ use crate::transform::calls::{context, exits, faults, inline, procedures, recurs
 use crate::transform::cleanup::{blocks, clean_up, polish, remove_dead_code};
 use crate::transform::control::{edges, reducible};
 use crate::transform::memory::{layout, pointers, promote, reserved, state_spaces};
-use crate::transform::optimise::{self, fences, gathers, indices, remainders};
+use crate::transform::optimise::{self, builtins, fences, gathers, guards, indices, prefetches, remainders};
 use crate::transform::{cooperative, opaque};
 
 /// One step from IR to IR.
@@ -75,6 +75,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("floats", EachFunction(float::expand)),
     ("undefined nans", Around(Quirks::UNDEFINED_NANS, &EachFunction(undefined_nans::pass_nans_on))),
     ("uniform negation", Around(Quirks::UNIFORM_NEGATION, &Whole(uniform_negation::conceal_around_barriers))),
+    ("prefetches", EachFunction(prefetches::prefetch_streams)),
     ("gathers", EachFunction(gathers::widen_gathers)),
     ("memory", MayRefuse(place_memory)),
     ("polish", EachFunction(polish)),
@@ -109,6 +110,8 @@ const PARTS: &[(&str, Pass)] = &[
     ("workgroup barriers", Whole(barriers::use_workgroup_barriers)),
     ("early exits", MayRefuse(|program, options| Ok(early_exits::keep_arriving(program, options)?))),
     ("block order", Whole(tickets::order_blocks)),
+    ("shared calls", EachFunction(builtins::spell_out_shared_calls)),
+    ("sink guards", EachFunction(|function, _| guards::sink_guards(function))),
     ("copy remainders", EachFunction(|function, _| remainders::copy_unrolled_loops(function))),
     ("widen indices", Whole(indices::widen_terms)),
     ("narrow barriers", EachFunction(|function, _| fences::narrow_barriers(function))),

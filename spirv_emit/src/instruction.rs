@@ -82,6 +82,11 @@ impl Writer<'_> {
                 let (offered, lane) = (self.id(offered), self.id(lane));
                 self.define(value, |b, ty, id| b.group_non_uniform_shuffle(ty, id, scope, offered, lane))
             }
+            ir::Op::Prefetch { bytes, pointer } => {
+                let operands = [self.id(pointer), self.module.constant(Type::I64, bytes.into())].map(Operand::IdRef);
+                let set = self.module.opencl_std;
+                self.define(value, |b, ty, id| b.ext_inst(ty, id, set, Std::prefetch as Word, operands))
+            }
             ir::Op::SubgroupShift { route, distance, value: offered } => {
                 let (shift, capability): (Shift, _) = match route {
                     ir::Exchange::Up => {

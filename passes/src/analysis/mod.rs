@@ -3,6 +3,7 @@
 pub mod addresses;
 pub mod budget;
 pub mod call_graph;
+pub mod dependence;
 pub mod first_lane;
 pub mod frontiers;
 pub mod lane_strides;

@@ -126,6 +126,8 @@ operations! {
     /// Works on 32 or 64 bits and gives the old value. Operands that `op` has no use for are zero.
     Atomic { op: AtomicOp, access: AtomicAccess } (address, value, expected) READS | WRITES;
     Fence { order: Order, scope: Scope } () WRITES;
+    /// Hints that the global memory at a pointer will be read. It need not be valid.
+    Prefetch { bytes: u16 } (pointer) WRITES;
     /// Describes the strong access that follows, whatever that is made of, in code that may rely on lock step.
     Announce { space: Space, bytes: u8, writes: bool, volatile: bool } (address) WRITES | ABSTRACT;
 

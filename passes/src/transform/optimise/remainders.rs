@@ -7,9 +7,10 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::analysis::dependence::computed_from;
 use crate::analysis::loops::Loops;
 use crate::ir::cfg::{Cfg, Incoming};
-use crate::ir::{Block, Builtin, Effects, Flow, Function, Op, Value};
+use crate::ir::{Block, Builtin, Effects, Flow, Function, Value};
 use crate::util::Table;
 
 /// Loops with more blocks, or more blocks between them and the join, are not of this kind.
@@ -21,8 +22,8 @@ pub fn copy_unrolled_loops(kernel: &mut Function) {
     if loops.headers().nth(1).is_none() {
         return;
     }
-    let finder =
-        Finder { kernel, incoming: cfg.incoming(), loops, by_thread: by_thread(kernel, &cfg), uses: kernel.uses() };
+    let by_thread = computed_from(kernel, &cfg, Builtin::ThreadId(0));
+    let finder = Finder { kernel, incoming: cfg.incoming(), loops, by_thread, uses: kernel.uses() };
     let shortcuts: Vec<_> = finder.loops.headers().filter_map(|header| finder.shortcut(header)).collect();
     if !shortcuts.is_empty() {
         let original = kernel.clone();
@@ -123,15 +124,4 @@ impl Finder<'_> {
                 && !self.kernel[*value].op.effects().contains(Effects::CONVERGENT)
         })
     }
-}
-
-/// Which values are computed from `%tid.x` by arithmetic.
-fn by_thread(kernel: &Function, cfg: &Cfg) -> Table<Value, bool> {
-    let mut marks = Table::filled(kernel.insts.len(), false);
-    for &value in cfg.order().iter().flat_map(|&block| &kernel[block].insts) {
-        let mut marked = kernel[value].op == Op::Builtin { which: Builtin::ThreadId(0) };
-        kernel.operands(value, |operand| marked |= marks[operand]);
-        marks[value] = marked && kernel[value].op.is_pure();
-    }
-    marks
 }

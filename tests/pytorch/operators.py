@@ -12,7 +12,7 @@ from unittest.mock import patch
 import torch
 from distributions import assert_same_distribution
 from torch.testing._internal.common_methods_invocations import op_db
-from torch.testing._internal.opinfo.core import OpInfo
+from torch.testing._internal.opinfo.core import OpInfo, SampleInput
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
@@ -118,12 +118,19 @@ def try_sample(op: OpInfo, arguments: Any, tolerance: float) -> tuple[str, str]:
     return "passed", ""
 
 
+def is_substantial(sample: SampleInput) -> bool:
+    """With scalars or an empty tensor, many operators return before their kernel or library is reached."""
+    leaves = tree_leaves((sample.input, sample.args, sample.kwargs))
+    sizes = [leaf.numel() for leaf in leaves if isinstance(leaf, torch.Tensor)]
+    return all(sizes) and any(size > 1 for size in sizes)
+
+
 def try_operator(op: OpInfo, dtype: torch.dtype, count: int) -> tuple[str, str]:
     """Gives the worst outcome of its samples, and the detail of that."""
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
     samples = list(itertools.islice(op.sample_inputs("cpu", dtype), CANDIDATES))
-    # The first samples tend to be scalars or empty.
+    samples = list(filter(is_substantial, samples)) or samples
     samples = samples[:: -max(1, len(samples) // count)][:count]
     outcomes = [("untried", "")]
     for sample in samples:

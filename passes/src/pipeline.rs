@@ -17,7 +17,7 @@ use crate::quirks::*;
 use crate::target::{Capabilities, Quirks};
 use crate::transform::calls::{context, exits, faults, inline, procedures, recursion, stack, watch};
 use crate::transform::cleanup::{blocks, clean_up, polish, remove_dead_code};
-use crate::transform::control::{edges, reducible};
+use crate::transform::control::{chains, edges, reducible};
 use crate::transform::memory::{layout, pointers, promote, reserved, state_spaces};
 use crate::transform::optimise::{self, builtins, fences, gathers, guards, indices, prefetches, remainders};
 use crate::transform::{cooperative, opaque};
@@ -82,6 +82,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("context", Whole(context::pass_context)),
     ("unseen indirect access", Around(Quirks::UNSEEN_INDIRECT_ACCESS, &Whole(unseen_indirect_access::reveal))),
     ("optimise", Whole(optimise::optimise)),
+    ("roll chains", EachFunction(chains::roll_chains)),
     ("repeated loads", Around(Quirks::REPEATED_LOADS, &EachFunction(repeated_loads::pin_loads))),
     ("lowest bit tests", Around(Quirks::LOWEST_BIT_TESTS, &EachFunction(lowest_bit_tests::disguise_bits))),
     ("toggled flags", Around(Quirks::TOGGLED_FLAGS, &EachFunction(toggled_flags::disguise_flags))),

@@ -42,6 +42,15 @@ def test_random_numbers_have_their_distribution_and_follow_the_seed():
     assert torch.equal(numbers, draw(1)) and not torch.equal(numbers, draw(2))
 
 
+def test_dropout_keeps_its_share_and_scales_it():
+    torch.manual_seed(0)
+    data = torch.rand(100_000) + 1
+    result = nn.functional.dropout(data.cuda(), 0.3).cpu()
+    kept = result != 0
+    assert abs(kept.float().mean() - 0.7) < 0.01
+    assert_close(result[kept], data[kept] / 0.7)
+
+
 def test_a_graph_replays_on_new_data():
     data, graph = torch.zeros(8, 8, device="cuda"), torch.cuda.CUDAGraph()
     data @ data  # cuBLAS cannot be set up during a capture.

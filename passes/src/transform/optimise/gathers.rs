@@ -2,13 +2,14 @@
 //! 4, and anything narrower one lane at a time.
 //!
 //! Neighbouring loads become one, which may be misaligned. A narrow load that has no neighbour reads the aligned word
-//! that holds it. Neither touches a page that the PTX does not. Requires that addresses are still integers.
+//! that holds it. Neither touches a page that the PTX does not. A vector is read as words, or the driver would load
+//! each piece that is taken from it. Requires that addresses are still integers.
 
 use rustc_hash::FxHashMap;
 
 use crate::analysis::lane_strides::{LaneStrides, guess_lane_strides};
 use crate::ir::cfg::Cfg;
-use crate::ir::{Access, Binary, Builder, Effects, Function, Op, Space, Type, Value};
+use crate::ir::{Access, Binary, Builder, Effects, Function, Op, Space, Type, Value, Values};
 use crate::options::Options;
 
 /// A driver reads addresses with a lane stride of up to this many bytes as whole vectors, and picks from those.
@@ -35,14 +36,19 @@ pub fn widen_gathers(function: &mut Function, options: &Options) {
             plan(neighbours, &mut plans);
         }
     }
+    let is_vector = |&value: &Value| function[value].ty.lanes() > 1;
+    let vectors =
+        function.placed().filter(is_vector).filter(|&value| gathered_address(function, &strides, value).is_some());
+    plans.extend(vectors.map(|value| (value, Plan::Words)));
     if plans.is_empty() {
         return;
     }
     let mut loaded = FxHashMap::default();
     function.rewrite(options, |b, value, inst| {
         let (Op::Load { access, address }, &plan) = (inst.op, plans.get(&value)?) else { return None };
-        let bits = Type::int(inst.ty.bits());
+        let bits = inst.ty.element().as_int();
         let part = match plan {
+            Plan::Words => return Some(from_words(b, access, address, inst.ty)),
             Plan::Within { word, ty, offset } => {
                 let access = Access { align: 1, invariant: false, ..access };
                 let load = || b.emit(Op::Load { access, address: b.add(address, -i64::from(offset)) }, ty);
@@ -57,6 +63,16 @@ pub fn widen_gathers(function: &mut Function, options: &Options) {
     });
 }
 
+/// The address and the alignment of a load that must be gathered.
+fn gathered_address(function: &Function, strides: &LaneStrides, value: Value) -> Option<(Value, u8)> {
+    let Op::Load { access: Access { space: Space::Global, volatile: false, align, .. }, address } = function[value].op
+    else {
+        return None;
+    };
+    let is_dense = strides[address].is_some_and(|stride| stride.unsigned_abs() <= MAX_DENSE_STRIDE);
+    (function[address].ty == Type::I64 && !is_dense).then_some((address, align))
+}
+
 /// A load of the bytes from `base + start` up to `base + end`.
 struct Gather {
     value: Value,
@@ -68,19 +84,9 @@ struct Gather {
 
 impl Gather {
     fn of(function: &Function, strides: &LaneStrides, value: Value) -> Option<Self> {
-        let Op::Load { access: Access { space: Space::Global, volatile: false, align, .. }, address } =
-            function[value].op
-        else {
-            return None;
-        };
-        let (ty, is_dense) = (function[value].ty, |stride: i32| stride.unsigned_abs() <= MAX_DENSE_STRIDE);
-        if ty.bytes() > 4
-            || ty.lanes() > 1
-            || function[address].ty != Type::I64
-            || strides[address].is_some_and(is_dense)
-        {
-            return None;
-        }
+        let ty = function[value].ty;
+        let (address, align) =
+            gathered_address(function, strides, value).filter(|_| ty.bytes() <= 4 && ty.lanes() == 1)?;
         let displaced = match function[address].op {
             Op::Binary { op: Binary::Add, a, b } => {
                 function.bits(b).and_then(|bits| Some((a, i32::try_from(bits as i64).ok()?.into())))
@@ -107,6 +113,7 @@ enum Plan {
         offset: u32,
     },
     Aligned,
+    Words,
 }
 
 /// `neighbours` are sorted by their start. Every word lies between the first byte and the last of them.
@@ -126,6 +133,14 @@ fn plan(neighbours: &[Gather], plans: &mut FxHashMap<Value, Plan>) {
         }
         rest = later;
     }
+}
+
+fn from_words(b: &Builder, access: Access, address: Value, ty: Type) -> Value {
+    let (word, element) = (Type::int(8 * ty.bytes().min(8)), ty.element());
+    let access = Access { align: access.align.min(word.bytes() as u8), ..access };
+    let load = |offset: u32| b.emit(Op::Load { access, address: b.add(address, offset) }, word);
+    let parts = (0..ty.bytes()).step_by(8).flat_map(|offset| b.split(load(offset), element.as_int()));
+    b.vector(&parts.map(|part| b.bitcast(part, element)).collect::<Values>())
 }
 
 fn within_aligned_word(b: &Builder, address: Value, ty: Type) -> Value {

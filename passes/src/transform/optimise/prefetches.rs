@@ -1,22 +1,26 @@
 //! Prefetches the read-only data that each block streams through in a loop. A CPU takes the lanes of a vector through
-//! the whole loop before the next ones, in an order that its own prefetcher does not foresee.
+//! the whole loop before the next ones, in an order that its own prefetcher does not foresee. A loop
+//! with a barrier has the usual order.
 //!
 //! Requires that addresses are still integers.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use crate::analysis::dependence::computed_from;
 use crate::analysis::lane_strides::guess_lane_strides;
 use crate::analysis::loops::Loops;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Access, Binary, Builtin, Convert, Function, Op, Space, Type, Value};
+use crate::ir::{Access, Binary, Builtin, Convert, Effects, Function, Op, Space, Type, Value};
 use crate::options::Options;
 use crate::util::Table;
 
-const MAX_STRIDE: i32 = 16;
 const BYTES_AHEAD: i64 = 2048;
 /// What is assumed where lanes lie irregularly, as in records that several of them share.
 const USUAL_STRIDE: i32 = 10;
+const MAX_STRIDE: i32 = 16;
+/// A prefetch becomes some 200 instructions. These bound those of one block, and of all.
+const MAX_STREAMS: usize = 8;
+const MAX_PREFETCHES: usize = 16;
 
 pub fn prefetch_streams(function: &mut Function, options: &Options) {
     let is_read_only =
@@ -27,16 +31,29 @@ pub fn prefetch_streams(function: &mut Function, options: &Options) {
     let cfg = Cfg::of(function);
     let (loops, strides) = (Loops::new(&cfg), guess_lane_strides(function, &cfg));
     let by_block = computed_from(function, &cfg, Builtin::BlockId(0));
-    let (defined_in, mut streams) = (function.defining_blocks(), FxHashSet::default());
+    let is_convergent = |&value: &Value| function[value].op.effects().contains(Effects::CONVERGENT);
+    let in_step = loops.holding(|block| function[block].insts.iter().any(is_convergent));
+    let mut chosen = FxHashMap::default();
+    for &block in loops.order().iter().filter(|&&block| loops.around(block).next().is_some_and(|it| !in_step[it])) {
+        let mut streams = FxHashMap::default();
+        for &value in function[block].insts.iter().filter(|&&value| is_read_only(&function[value].op)) {
+            if let Op::Load { address, .. } = function[value].op
+                && let stride @ 1..=MAX_STRIDE = strides[address].unwrap_or(USUAL_STRIDE)
+                && by_block[address]
+            {
+                streams.entry(stream(function, &by_block, address)).or_insert((value, 32 * stride as u16));
+            }
+        }
+        if streams.len() <= MAX_STREAMS && chosen.len() < MAX_PREFETCHES {
+            chosen.extend(streams.into_values());
+        }
+    }
     function.rewrite(options, |b, value, inst| {
-        let (address, _) = inst.op.memory().filter(|&(address, _)| is_read_only(&inst.op) && by_block[address])?;
-        loops.around(defined_in[value]).next()?;
-        let stride @ 1..=MAX_STRIDE = strides[address].unwrap_or(USUAL_STRIDE) else { return None };
-        streams.insert((defined_in[value], stream(&b.function(), &by_block, address))).then_some(())?;
+        let (bytes, (address, _)) = (*chosen.get(&value)?, inst.op.memory()?);
         // It is a call, so one lane does it for its warp.
-        b.when(b.not(b.any_bits(b.builtin(Builtin::ThreadId(0)), 31)), || {
+        b.when(b.eq(b.and(b.builtin(Builtin::ThreadId(0)), 31), 0), || {
             let pointer = b.convert(Convert::IntToPointer, b.add(address, BYTES_AHEAD), Type::pointer(Space::Global));
-            b.emit(Op::Prefetch { bytes: 32 * stride as u16, pointer }, Type::VOID);
+            b.emit(Op::Prefetch { bytes, pointer }, Type::VOID);
         });
         None
     });

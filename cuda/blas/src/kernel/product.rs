@@ -82,9 +82,11 @@ impl<'a> Share<'a> {
         let (code, destination) = (self.depth.code, self.destination.column_major());
         code.count(0, code.variable(I32, sums.len() as i64), 1, |index| {
             let column = column(index);
-            let is_inside = |row| first_row.lt(self.rows - row) & column.lt(self.columns);
-            let sum = |(&row, &value)| Sum { row, is_inside: is_inside(row), value };
-            destination.part(first_row, column).write(&Vec::from_iter(offsets.iter().zip(&sums[0]).map(sum)));
+            let sum = |(&row, &value)| Sum { row, is_inside: first_row.lt(self.rows - row), value };
+            // A branch, since a CPU takes hundreds of cycles to mask a store to a page that it has not touched.
+            code.when(column.lt(self.columns), || {
+                destination.part(first_row, column).write(&Vec::from_iter(offsets.iter().zip(&sums[0]).map(sum)))
+            });
             set_all(&sums.concat(), &sums[1..].concat());
         });
     }

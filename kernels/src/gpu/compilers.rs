@@ -174,7 +174,8 @@ fn ocloc(model: Model, folder: &Path, options: &str) -> Command {
 /// Intel's compiler, ready to build a translation in `folder`.
 pub fn intel_compiler(model: Model, folder: &Path, translation: &ptx::Translation) -> Result<Command> {
     fs::write(folder.join("kernel.spv"), translation.spirv_bytes())?;
-    let mut command = ocloc(model, folder, "");
+    // As the runtime does on a GPU without f64.
+    let mut command = ocloc(model, folder, if model == Model::Dg2 { "-cl-fp64-gen-emu" } else { "" });
     command.args(["kernel.spv", "-spirv_input"]);
     Ok(command)
 }

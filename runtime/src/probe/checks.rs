@@ -222,8 +222,9 @@ static CHECKS: &[Check] = &[
     // A driver may form subgroups from the threads that are left.
     check32(Lacks(Q::DROPPED_THREADS),
         "setp.lt.u32 p, thread, 8; @p exit;
-        shfl.sync.bfly.b32 w, x, 1, 31, -1;",
-        with_warp, |s| s.thread < 8 || s.is_from(s.thread ^ 1)).needing(C::SUBGROUPS_32),
+        setp.ne.u32 p, y, 0; vote.sync.ballot.b32 w, p, -1;",
+        with_warp, |s| s.thread < 8 || s.result == if s.thread < 32 { 0xFFFF_FF00 } else { s.operands[1] })
+        .needing(C::SUBGROUPS_32),
     // Each warp waits for all the others, but gives up in the end.
     check32(Has(C::INDEPENDENT_SUBGROUPS),
         "st.volatile.shared.u32 [cell], 0; bar.sync 0;

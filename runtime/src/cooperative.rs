@@ -85,8 +85,8 @@ impl Launch {
 
     /// What its workspace starts as.
     pub(crate) fn workspace(&self, device: &DeviceInfo) -> Vec<u8> {
-        // Seconds on a GPU, where a look at memory takes about a microsecond. A minute or two on a CPU, where it takes a
-        // few nanoseconds, and other streams' kernels may have the cores for long.
+        // Seconds on a GPU, where a look at memory takes about a microsecond. A minute or two on a CPU, where it takes
+        // a few nanoseconds, and other streams' kernels may have the cores for long.
         let patience: u64 = if device.kind == DeviceKind::Gpu { 1 << 22 } else { 1 << 34 };
         let mut bytes = vec![0; grid::BYTES as usize];
         bytes[grid::SHAPE as usize..][..12].copy_from_slice(self.grid.map(u32::to_le_bytes).as_flattened());

@@ -40,7 +40,10 @@ impl Column {
             let total = tree.climb(b, |own, distance| self.offer(b, own).at_distance(b, b.i32(u32::from(distance))));
             settle(b, self.offer(b, total).of_lane(b, b.i32(0)))
         };
-        let is_sum = |op, ftz| matches!(op, Op::Float { op: FloatOp::Add, mode, .. } if (mode.round, mode.ftz) == (Round::Nearest, ftz));
+        let is_sum = |op, ftz| match op {
+            Op::Float { op: FloatOp::Add, mode, .. } => mode.round == Round::Nearest && mode.ftz == ftz,
+            _ => false,
+        };
         if tree.has_only(b, |op| matches!(op, Op::Binary { .. }) || is_sum(op, false)) {
             in_scalars(tree)
         } else if tree.has_only(b, |op| is_sum(op, true)) {

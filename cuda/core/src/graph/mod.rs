@@ -218,7 +218,7 @@ impl Node {
         self.with_vertex(|vertex| vertex.operation.replace(operation))
     }
 
-    /// A kernel node's launch, and a list of its parameters' addresses that is valid until the node gets another function.
+    /// A kernel node's launch, and its parameters' addresses, which are valid until the node gets another function.
     pub fn launch(&self) -> Result<(Launch, *const usize)> {
         self.with_vertex(|vertex| {
             let Operation::Launch(launch) = &vertex.operation else { return Err(CUDA_ERROR_INVALID_VALUE.into()) };

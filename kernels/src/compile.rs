@@ -157,7 +157,8 @@ fn compile(file: &Path, module: &Module, model: Model, builds: &[&str]) -> Resul
     if model == Model::Navi31 {
         command = Device::RadeonsiNoop.command(env::current_exe()?);
         command.arg("build-kernels").arg(file).args(builds).env("RUSTICL_DEBUG", "program,no_variants");
-        command.env("AMD_DEBUG", "cs,stats").env("MESA_SHADER_CACHE_DISABLE", "true");
+        // Without `asm` it gives no statistics.
+        command.env("AMD_DEBUG", "cs,asm,stats").env("MESA_SHADER_CACHE_DISABLE", "true");
     } else {
         command = gpu::intel_compiler(model, folder.path(), &translate(module, model.target(), builds)?)?;
     }

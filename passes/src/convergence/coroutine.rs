@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::scratch::Scratch;
 use crate::analysis::budget::TooComplex;
 use crate::ir::cfg::Cfg;
-use crate::ir::{AtomicOp, Binary, Block, Builder, Edge, Function, Op, Program, Space, Terminator, Type, Value};
+use crate::ir::{AtomicOp, Block, Builder, Edge, Function, Op, Program, Terminator, Type, Value};
 use crate::options::Options;
 use crate::transform::control::dispatch::Dispatch;
 use crate::transform::ssa::repair::{live_into, reconnect};
@@ -137,11 +137,7 @@ fn hoist_invariants(function: &mut Function, body: &[Block], live: &mut [Vec<Val
     let mut invariant: Table<Value, bool> = defined_in.values().map(|&def_block| def_block == Block::ENTRY).collect();
     let mut candidates = Vec::new();
     for &value in body.iter().flat_map(|&block| &function[block].insts) {
-        let mut movable = match function[value].op {
-            Op::Load { access, address } => access.invariant && function[address].ty == Type::pointer(Space::Local),
-            Op::Binary { op: Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem, .. } => false,
-            op => op.is_pure(),
-        };
+        let mut movable = function.may_speculate(value);
         function.operands(value, |operand| movable &= invariant[operand]);
         invariant[value] = movable;
         candidates.extend(movable.then_some(value));

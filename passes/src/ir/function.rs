@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Block, List, Op, SlotId, Type, Value};
+use super::{Binary, Block, List, Op, SlotId, Space, Type, Value};
 use crate::ir::cfg::Cfg;
 use crate::util::{Entity, Table};
 
@@ -310,6 +310,15 @@ impl Function {
     /// Whether any instruction has an operation that passes `test`.
     pub fn has(&self, test: impl Fn(&Op) -> bool) -> bool {
         self.blocks.values().any(|block| block.insts.iter().any(|&value| test(&self[value].op)))
+    }
+
+    /// Whether threads that would have skipped an instruction may run it: it has no effect, and cannot trap.
+    pub fn may_speculate(&self, value: Value) -> bool {
+        match self[value].op {
+            Op::Load { access, address } => access.invariant && self[address].ty == Type::pointer(Space::Local),
+            Op::Binary { op: Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem, .. } => false,
+            op => op.is_pure(),
+        }
     }
 
     /// The instructions of all blocks.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use crate::analysis::lane_strides::{LaneStrides, guess_lane_strides};
 use crate::ir::cfg::Cfg;
-use crate::ir::{Binary, Block, Edge, Flow, Function, Op, Space, Terminator};
+use crate::ir::{Block, Edge, Flow, Function, Op, Terminator};
 use crate::util::Table;
 
 pub fn sink_guards(kernel: &mut Function) {
@@ -66,15 +66,9 @@ impl Finder<'_> {
     /// Whether any thread may run it, and all go on to the same block.
     fn is_harmless(&self, block: Block) -> bool {
         let data = &self.kernel[block];
-        let is_harmless = |op: Op| match op {
-            Op::Load { access, address } => {
-                access.space == Space::Local && access.invariant && self.strides[address] == Some(0)
-            }
-            Op::Binary { op: Binary::UDiv | Binary::SDiv | Binary::URem | Binary::SRem, .. } => false,
-            op => op.is_pure(),
-        };
+        let shares_address = |op: Op| op.memory().is_none_or(|(address, _)| self.strides[address] == Some(0));
         !data.terminator.edges.is_empty()
             && data.terminator.operand.is_none_or(|operand| self.strides[operand] == Some(0))
-            && data.insts.iter().all(|&value| is_harmless(self.kernel[value].op))
+            && data.insts.iter().all(|&value| self.kernel.may_speculate(value) && shares_address(self.kernel[value].op))
     }
 }
